@@ -1,25 +1,42 @@
-"""The settings under which a run saved by 0.2.0 goes on as it was."""
+"""The settings under which a run saved by an earlier version goes on as it was."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from skillgeo.agents.loader import CONFIGS, TABULAR_FORMS
-from skillgeo.agents.networks.config import as_in_format_1
 
 _COUNTED_PAIRS = 1 << 19
+_NETWORKS_OF_FORMAT_1 = {
+    "frequencies": 0,
+    "stride": 2,
+    "leak": 0.0,
+    "numbered": False,
+    "table_limit": _COUNTED_PAIRS,
+}
 
 
 def upgraded(config: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
-    """A saved config, given its run.json. 0.2.0 left the aids on where it did not use them."""
+    """A saved config, given its run.json."""
     agent, objective = config.get("agent"), config.get("objective")
     if not (isinstance(agent, Mapping) and isinstance(objective, Mapping)):
         return dict(config)
-    if "_target_" in agent or str(agent.get("name")) not in CONFIGS:
+    if str(agent.get("name")) not in CONFIGS:
         return dict(config)
+    if "_target_" not in agent:
+        agent = _from_format_1(agent, objective, record)
+    if CONFIGS[agent["name"]].uses_torch:
+        agent = {"image_norm": False, **agent}
+    return {**config, "agent": agent}
+
+
+def _from_format_1(
+    agent: Mapping[str, Any], objective: Mapping[str, Any], record: Mapping[str, Any]
+) -> dict[str, Any]:
+    """0.2.0 left the aids on where it did not use them."""
     aided = str(objective.get("_target_")) in TABULAR_FORMS
     unused: dict[str, Any] = {} if aided else {"learn_prior": False, "recycle": False}
     if not CONFIGS[agent["name"]].uses_torch:
-        return {**config, "agent": {**agent, **unused, "far_states": aided, "exploration": 0.0}}
+        return {**agent, **unused, "far_states": aided, "exploration": 0.0}
 
     pairs = _observations(agent, record) * _number(agent.get("num_skills"))
     counted = aided and 0 < pairs <= _COUNTED_PAIRS
@@ -27,7 +44,7 @@ def upgraded(config: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, 
         unused |= {"recycle": False, "novelty": 0.0}
         if agent.get("gae_lambda", 0) is None:
             unused["gae_lambda"] = 0.8
-    return {**config, "agent": as_in_format_1({**agent, **unused, "far_states": counted})}
+    return {**_NETWORKS_OF_FORMAT_1, **agent, **unused, "far_states": counted}
 
 
 def _observations(agent: Mapping[str, Any], record: Mapping[str, Any]) -> int:

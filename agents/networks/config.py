@@ -45,6 +45,7 @@ class NetworkConfig:
     frequencies: int | None = None  # of the sinusoids that encode coordinates
     stride: int | None = None  # of the first convolution over an image
     leak: float = 0.01  # a convolution's slope below zero: with none, all its units can die
+    image_norm: bool = True  # layer norm after a CNN: without it, pictures merge in saturated units
 
     numbered: bool = True  # in a finite world, store and evaluate each distinct observation once
     table_limit: int = 1 << 24  # the most observations times skills with a head for each skill
@@ -80,9 +81,3 @@ class NetworkConfig:
             fixed_statistics=self.fixed_statistics or ("all" if drifts else "none"),
             stride=self.stride or (4 if longest >= 32 else 2),
         )
-
-
-def as_in_format_1(agent: dict[str, Any]) -> dict[str, Any]:
-    """A neural agent's saved settings, with those that build the networks of its checkpoint."""
-    plain = {"frequencies": 0, "stride": 2, "leak": 0.0}
-    return plain | {"numbered": False, "table_limit": 1 << 19} | agent

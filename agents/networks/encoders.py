@@ -35,9 +35,13 @@ class SkillCoding(Protocol):
     def vectors(self, skills: Tensor) -> Tensor: ...
 
 
-def adam(parameters: Iterable[nn.Parameter], learning_rate: float) -> torch.optim.Optimizer:
+def adam(
+    parameters: Iterable[nn.Parameter], learning_rate: float, weight_decay: float = 0.0
+) -> torch.optim.Optimizer:
     """Fused Adam: with networks this small, a step is mostly the overhead that fusing saves."""
-    return torch.optim.Adam([{"params": list(parameters)}], lr=learning_rate, fused=True)
+    return torch.optim.AdamW(
+        [{"params": list(parameters)}], learning_rate, weight_decay=weight_decay, fused=True
+    )
 
 
 def fast_bfloat16(device: torch.device) -> bool:
@@ -95,6 +99,8 @@ class Encoder(nn.Module):
         _check_size(inputs, width, depth, outputs)
         sizes = [*[width] * depth, outputs]
         self.first = nn.Linear(inputs, sizes[0])
+        normed = config.image_norm and features.images and depth
+        self.norm = nn.LayerNorm(width, elementwise_affine=False) if normed else nn.Identity()
         self.rest = _layers(sizes, activation)
         if features.is_one_hot:  # one input is on at a time, so the fan-in is 1
             nn.init.normal_(self.first.weight)
@@ -110,7 +116,7 @@ class Encoder(nn.Module):
         if self.features.is_one_hot:
             hidden = self.first.weight.T.index_select(0, codes[:, 0].long()) + self.first.bias
         else:
-            hidden = self.first(self._inputs(self.features(codes)))
+            hidden = self.norm(self.first(self._inputs(self.features(codes))))
         result: Tensor = self.rest(hidden)
         return result
 

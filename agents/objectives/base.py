@@ -201,7 +201,11 @@ def load_optimizer(optimizer: torch.optim.Optimizer, state: StateDict) -> None:
     """Restore saved moments, which a fused step would read without checking their shapes."""
     parameters = [p for group in optimizer.param_groups for p in group["params"]]
     for key, moments in state.items():
+        parameter = parameters[int(key)]
+        own = {"step": torch.zeros(()), **optimizer.state.get(parameter, {})}
+        if missing := own.keys() - moments.keys():
+            raise KeyError(min(missing))
         for name, moment in moments.items():
-            if moment.shape != (() if name == "step" else parameters[int(key)].shape):
+            if moment.shape != own.get(name, parameter).shape:
                 raise ValueError(f"an optimiser's {name} has shape {moment.shape}")
     restore_optimizer(optimizer, state)

@@ -25,7 +25,7 @@ from skillgeo.errors import UserError
 
 SETTINGS = (
     *("num_skills", "horizon", "features", "dimensions", "discount_data", "absorbing"),
-    *("learn_prior", "recycle", "novelty", "far_states"),
+    *("learn_prior", "recycle", "novelty", "far_states", "image_norm"),
 )
 _COPIES = 16  # of a simulator
 _FRESH = 256  # steps, at least, between two updates of the objective

@@ -10,4 +10,4 @@ env:
     exclude_current_positions_from_observation: false
     include_cfrc_ext_in_observation: false
     terminate_when_unhealthy: false
-steps: 4e6
+steps: 5e6

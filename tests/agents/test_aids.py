@@ -7,7 +7,8 @@ from tabular_worlds import lake
 
 from skillgeo.agents.aids.novelty import Novelty
 from skillgeo.agents.aids.online import OnlineAids
-from skillgeo.agents.loader import build_agent, objective_settings
+from skillgeo.agents.config import objective_settings
+from skillgeo.agents.loader import build_agent
 from skillgeo.agents.upgrade import upgraded
 from skillgeo.errors import UserError
 
@@ -88,3 +89,10 @@ def test_a_run_of_the_first_release_keeps_the_aids_that_it_used(name, objective,
     once = upgraded(config, record)
     assert [once["agent"][switch] for switch in ALL] == used
     assert upgraded(once, record) == once
+
+
+def test_a_run_from_before_the_norm_after_a_cnn_keeps_its_networks():
+    saved = {"agent": {"name": "ppo", "_target_": "ours"}, "objective": {}}
+    assert upgraded(saved, {})["agent"]["image_norm"] is False
+    saved["agent"]["image_norm"] = True
+    assert upgraded(saved, {}) == saved

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from skillgeo.agents.loader import build_agent, objective_settings
+from skillgeo.agents.config import objective_settings
+from skillgeo.agents.loader import build_agent
 from skillgeo.agents.objectives.skills import Gaussian
 from skillgeo.agents.sb3.learners.replay import nearby_skills
+from skillgeo.agents.sb3.learners.sac_learner import weighed
 from skillgeo.envs.simulators.choice import make_simulator
 from skillgeo.envs.spec import EnvSpec
 from skillgeo.errors import UserError
@@ -75,6 +77,7 @@ def test_a_nearby_vector_keeps_its_length_and_its_side():
     ("objective", "settings"),
     [
         ("metra", {"relabel": 0.5, "return_steps": 3, "critics": 1, "policy_delay": 2}),
+        ("metra", {"optimizer": "soap", "weight_decay": 0.02, "weigh_errors": True}),
         ("contrastive", {"successor_features": True, "skill_input": "appended"}),
     ],
 )
@@ -93,6 +96,19 @@ def test_skills_part_and_resume_exactly_with_the_settings_for_robots(objective, 
     assert twin.learn(4300).metrics == agent.learn(4300).metrics
 
 
+def test_weighed_errors_find_the_mean_and_the_variance_of_a_target_with_rare_falls():
+    targets = torch.tensor([10.0] * 19 + [-10.0])
+    value, noise = (torch.zeros((), requires_grad=True) for _ in range(2))
+    optimizer = torch.optim.Adam([value, noise], 0.1, betas=(0.9, 0.9))
+    for step in range(400):
+        optimizer.param_groups[0]["lr"] = 0.2 * (1 - step / 400)
+        optimizer.zero_grad()
+        weighed((value - targets).square(), noise).mean().backward()
+        optimizer.step()
+    assert value.item() == pytest.approx(9, abs=0.05)
+    assert noise.exp().item() == pytest.approx(19, rel=0.05)
+
+
 def test_the_entropy_weight_moves_toward_the_target():
     tuned = {"entropy_weight": 0.1, "exploration": 0}
     low, high = (sac("diayn", target_entropy=t, **tuned).learn(200) for t in (-10, 0.69))
@@ -106,6 +122,7 @@ def test_the_entropy_weight_moves_toward_the_target():
         ("metra", {"target_entropy": -1.0}, "must start above 0"),
         ("metra", {"relabel": 2}, "from 0 to 1"),
         ("metra", {"objective_data": "all"}, "recent or replay"),
+        ("metra", {"optimizer": "sgd"}, "adam or soap"),
         ("lsd", {"changes": {"shortcut": 1}}, "no shortcut"),
     ],
 )

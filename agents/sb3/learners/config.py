@@ -42,3 +42,4 @@ class StockConfig(DiscoveryConfig):
     action_noise: float | None = None  # its standard deviation, for off-policy continuous actions
     features: str | None = None
     dimensions: list[Any] | None = None
+    image_norm: bool = True  # in the objective's networks

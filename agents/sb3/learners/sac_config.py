@@ -17,8 +17,13 @@ _LIMITS = {
     "critics": (1, 16),
     "target_rate": (1e-6, 1),
     "policy_delay": (1, 4),
+    "weight_decay": (0, 1),
 }
-_CHOICES = {"skill_input": ("product", "appended"), "objective_data": ("recent", "replay")}
+_CHOICES = {
+    "skill_input": ("product", "appended"),
+    "objective_data": ("recent", "replay"),
+    "optimizer": ("adam", "soap"),
+}
 
 
 @dataclass
@@ -38,10 +43,13 @@ class SACConfig(DeepConfig):
 
     critics: int = 2  # the lowest value counts
     successor_features: bool = False  # critics predict moves in phi, as in CSF, and not rewards
+    weigh_errors: bool = False  # a critic's error counts less where its target is noisy
     layer_norm: bool = False  # in the critics
     skill_input: str = "product"  # or "appended" to the observation, in plain networks
     target_rate: float = 0.05
     policy_delay: int = 1  # critic updates for each of the actor's
+    optimizer: str = "adam"  # or "soap", for the actor and the critics
+    weight_decay: float = 0.0
     bfloat16: bool = False  # for hidden layers in training, on processors that compute in it
 
     def __post_init__(self) -> None:

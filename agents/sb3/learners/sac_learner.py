@@ -15,6 +15,8 @@ from skillgeo.agents.sb3.learners.sac_policy import SoftActorCritic
 
 _TOGETHER = 4  # minibatches that are drawn, rewarded and given their targets in one call
 _FORGETTING = 0.04  # of the size of the rewards, at each such call
+_LEAST_VARIANCE = 0.1  # of a target, in squared rewards: no sample may count without bound
+_NOISE_WEIGHT = 0.1  # of learning that variance, which shares the critic's layers
 
 
 class SkillSAC(SAC):
@@ -77,10 +79,11 @@ class SkillSAC(SAC):
 
     def _fit_critics(self, rows: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
         with self._precision():
-            outputs: Tensor = self.policy.critic(rows, actions)
-        loss = (outputs - targets).square().sum() / (2 * len(rows))
-        _descend(self.optimizers[1], loss)
-        return loss
+            outputs, noise = self.policy.critic.with_noise(rows, actions)
+        errors = (outputs - targets).square().sum(2, keepdim=True)
+        losses = weighed(errors / self.scale**2, noise) if self.config.weigh_errors else errors / 2
+        self._descend(self.optimizers[1], losses.sum() / len(rows))
+        return errors.sum() / (2 * len(rows))
 
     def _improve_actor(self, rows: Tensor, directions: Tensor, weight: float) -> dict[str, Tensor]:
         with self._precision():
@@ -88,7 +91,7 @@ class SkillSAC(SAC):
             outputs = self.policy.critic(rows, actions)
         entropy = -log_densities.mean()
         loss = -(outputs * directions).sum(2).amin(0).mean() - self.scale * weight * entropy
-        _descend(self.optimizers[0], loss)
+        self._descend(self.optimizers[0], loss)
         if (target := self.config.target_entropy) is not None:
             self.log_tuning.grad = entropy.detach() - target * actions.shape[1]
             self.optimizers[2].step()
@@ -104,10 +107,22 @@ class SkillSAC(SAC):
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16)
 
+    def _descend(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+        """One step, with gradients for the optimiser's own parameters only."""
+        own = optimizer.param_groups[0]["params"]
+        for parameter, gradient in zip(own, torch.autograd.grad(loss, own), strict=True):
+            parameter.grad = gradient.contiguous()
+        with self._precision():
+            optimizer.step()
 
-def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
-    """One step, with gradients for the optimiser's own parameters only."""
-    parameters = optimizer.param_groups[0]["params"]
-    for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters), strict=True):
-        parameter.grad = gradient.contiguous()
-    optimizer.step()
+
+def weighed(errors: Tensor, log_variances: Tensor) -> Tensor:
+    """Squared errors over their predicted variances, and a term that fits those variances.
+
+    A fall costs a robot a hundred steps' reward, so the few samples near one would drown the small
+    differences that make a gait faster. The weights do not depend on the target, so the best
+    prediction is still its mean.
+    """
+    variances = log_variances.detach().exp() + _LEAST_VARIANCE
+    misfit = log_variances + errors.detach() * (-log_variances).exp()
+    return errors / (2 * variances) + _NOISE_WEIGHT * misfit

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from skillgeo.agents.networks.encoders import Product, adam
 from skillgeo.agents.networks.features import Features
+from skillgeo.agents.networks.soap import Soap
 from skillgeo.agents.objectives.skills import SkillSpace
 from skillgeo.agents.sb3.learners.policies import OneMode
 from skillgeo.agents.sb3.learners.sac_config import SACConfig
@@ -96,8 +97,9 @@ class Critics(nn.Module):
         super().__init__()
         self.features_extractor = first
         sizes = [first.size + actions, *[config.width] * config.depth]
+        self.outputs, columns = outputs, outputs + config.weigh_errors
         self.heads = [
-            nn.Sequential(*_hidden(sizes, config.layer_norm), _Output(config.width, outputs))
+            nn.Sequential(*_hidden(sizes, config.layer_norm), _Output(config.width, columns))
             for _ in range(config.critics)
         ]
         for index, head in enumerate(self.heads):
@@ -105,9 +107,14 @@ class Critics(nn.Module):
 
     def forward(self, rows: Tensor, actions: Tensor) -> Tensor:
         """(critics, N, outputs)."""
+        return self.with_noise(rows, actions)[0]
+
+    def with_noise(self, rows: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs, and (critics, N, 1) log-variances of their targets if those are learned."""
         hidden = self.features_extractor(rows)
         inputs = torch.cat([hidden, actions.to(hidden.dtype)], dim=1)
-        return torch.stack([head(inputs) for head in self.heads])
+        columns = torch.stack([head(inputs) for head in self.heads])
+        return columns[..., : self.outputs], columns[..., self.outputs :]
 
 
 class SoftActorCritic(OneMode, BasePolicy):
@@ -135,7 +142,11 @@ class SoftActorCritic(OneMode, BasePolicy):
             for _ in range(2)
         )
         self.critic_target.requires_grad_(False).load_state_dict(self.critic.state_dict())
-        self.optimizers = [adam(n.parameters(), lr_schedule(1)) for n in (self.actor, self.critic)]
+        optimizer = Soap if config.optimizer == "soap" else adam
+        self.optimizers = [
+            optimizer(network.parameters(), lr_schedule(1), config.weight_decay)
+            for network in (self.actor, self.critic)
+        ]
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         actions: Tensor = (
