@@ -12,6 +12,7 @@ from skillgeo.envs.lookup import resolve_named
 from skillgeo.envs.simulator import Simulator
 from skillgeo.errors import UserError
 
+MOST_SKILLS = 4096
 _FEW_STARTS = 16
 
 

@@ -11,12 +11,12 @@ from gymnasium import Space
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from skillgeo.arrays import Array, FloatArray
+from skillgeo.agents.config import MOST_SKILLS
+from skillgeo.arrays import Array, FloatArray, draw_columns
 from skillgeo.envs import spaces
 from skillgeo.envs.lookup import resolve_named, summary
 from skillgeo.errors import UserError
 
-MOST_SKILLS = 4096
 _ROUNDING = 1e-2  # by which probabilities may miss a sum of 1: half precision does
 
 
@@ -71,10 +71,7 @@ class GivenSkills:
             actions = self._continuous(self._answers(batch, skills, deterministic), count)
         else:
             table = self.probabilities(batch, skills, deterministic)
-            if deterministic:
-                columns = table.argmax(axis=1)
-            else:
-                columns = (table.cumsum(axis=1)[:, :-1] <= self._rng.random((count, 1))).sum(axis=1)
+            columns = table.argmax(axis=1) if deterministic else draw_columns(table, self._rng)
             actions = self.actions[columns]
         return actions if batched else actions[0], None
 

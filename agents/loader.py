@@ -9,9 +9,7 @@ from typing import Any
 from gymnasium import Space
 
 from skillgeo.agents.base import Agent
-from skillgeo.agents.config import AgentConfig, find_class
-from skillgeo.agents.config import objective_names as objective_names
-from skillgeo.agents.config import objective_settings as objective_settings
+from skillgeo.agents.config import AgentConfig, find_class, objective_names, objective_settings
 from skillgeo.agents.sb3.learners.config import DQNConfig, PPOConfig, StockConfig
 from skillgeo.agents.sb3.learners.sac_config import SACConfig
 from skillgeo.agents.tabular.config import TabularConfig

@@ -16,7 +16,8 @@ from omegaconf.errors import (
     OmegaConfBaseException,
 )
 
-from skillgeo.agents.loader import CONFIGS, config_class, objective_settings
+from skillgeo.agents.config import objective_settings
+from skillgeo.agents.loader import CONFIGS, config_class
 from skillgeo.conf.schema import TrainConfig
 from skillgeo.errors import UserError
 

@@ -9,12 +9,12 @@ timed. Finished runs in --out are kept, so after changing an agent give a new fo
 """
 
 import argparse
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+from tables import table, with_tables
 
 from skillgeo.benchmark.reference import comparable, read_reference
 from skillgeo.benchmark.standings import Pooled, Standing, by_method
@@ -37,11 +37,6 @@ METHODS: dict[str, dict[str, Any]] = {
         for word, aids in (("off", False), ("on", True))
     },
 }
-
-
-def table(header: list[str], rows: Iterable[list[Any]]) -> str:
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def cell(pooled: Pooled | None, interval: bool = False) -> str:
@@ -119,11 +114,7 @@ def drawn(page: str) -> str:
         "objectives": table(["Objective", "Seeds", *pairs], fair_rows()),
         "methods": table(["Method", *whole], whole_rows()),
     }
-    return re.sub(
-        r"(<!-- table: (\w+) -->\n\n)(\|.*\n)*",
-        lambda found: f"{found[1]}{tables[found[2]]}\n",
-        page,
-    )
+    return with_tables(page, tables)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Names for the array types that cross module boundaries."""
+"""Names for the array types that cross module boundaries, and a draw that several layers need."""
 
 from typing import Any, TypeAlias
 
@@ -12,3 +12,9 @@ IntArray: TypeAlias = NDArray[np.int64]
 
 # Nested dictionaries (string keys) and lists whose leaves are NumPy arrays or JSON scalars.
 StateDict: TypeAlias = dict[str, Any]
+
+
+def draw_columns(chances: FloatArray, rng: np.random.Generator) -> IntArray:
+    """A column for each row of probabilities."""
+    passed = chances.cumsum(axis=1)[:, :-1] <= rng.random((len(chances), 1))
+    return np.asarray(passed.sum(axis=1))

@@ -81,9 +81,15 @@ class DADS(Objective):
         steps: Tensor = self.standardise(self.features(next_states) - self.features(states))
         return steps
 
+    def _modulations(self, skills: Tensor) -> Tensor:
+        layer = self.modulation
+        if self.skills.discrete:  # a product with one-hot vectors would be most of the work
+            return nn.functional.embedding(skills, layer.weight.T + layer.bias)
+        return nn.functional.linear(skills, layer.weight, layer.bias)
+
     def _score(self, hidden: Tensor, targets: Tensor, skills: Tensor) -> Tensor:
         """(N, L): log q of each target under each of its L skills, up to a constant."""
-        gain, shift = self.modulation(self.skills.vectors(skills)).chunk(2, dim=2)
+        gain, shift = self._modulations(skills).chunk(2, dim=2)
         outputs: Tensor = self.head(torch.addcmul(shift, hidden[:, None], 1 + gain))
         if self.features.is_one_hot:
             return outputs.log_softmax(2).take_along_dim(targets[:, None], dim=2)[:, :, 0]

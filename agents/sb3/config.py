@@ -9,13 +9,12 @@ from gymnasium.spaces import Discrete
 
 from skillgeo.agents.actions import LISTED, is_bounded, is_listed
 from skillgeo.agents.aids.switches import Switches
-from skillgeo.agents.config import AgentConfig, has_many_starts
+from skillgeo.agents.config import MOST_SKILLS, AgentConfig, has_many_starts
 from skillgeo.agents.networks.config import NetworkConfig
 from skillgeo.envs.simulator import Simulator
 from skillgeo.envs.spaces import parts
 from skillgeo.errors import UserError
 
-MOST_SKILLS = 4096
 _STEPS_PER_SKILL = 50_000  # of a given budget, for each default skill beyond 128
 _LIMITS = {
     "num_skills": (1, MOST_SKILLS),

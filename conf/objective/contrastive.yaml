@@ -8,6 +8,6 @@ negatives: 256
 shortcut: 0  # the gain of a linear path through phi, beside its layers
 width: 64
 depth: 2
-learning_rate: 3e-3
+learning_rate: 1e-3
 batch_size: 256
 updates: 8

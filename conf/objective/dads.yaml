@@ -7,6 +7,6 @@ alternatives: 16
 components: 4
 width: 64
 depth: 2
-learning_rate: 3e-3
+learning_rate: 1e-3
 batch_size: 256
 updates: 8

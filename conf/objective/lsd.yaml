@@ -5,6 +5,6 @@ skills: null  # discrete, sphere, gaussian or cube; by default gaussian, but dis
 dimension: 2
 width: 64
 depth: 2
-learning_rate: 3e-3
+learning_rate: 1e-3
 batch_size: 256
 updates: 8

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from skillgeo.arrays import Array, FloatArray, IntArray
+from skillgeo.arrays import Array, FloatArray, IntArray, draw_columns
 from skillgeo.envs import spaces
 from skillgeo.envs.horizon import Discounting, effective_horizon
 from skillgeo.envs.models.locator import Locator
@@ -67,8 +67,7 @@ class Follower:
 
         def act(observations: Any, episodes: IntArray) -> Array:
             chances = policies[owners[episodes], self.states(observations, episodes)]
-            passed = chances.cumsum(axis=1)[:, :-1] <= rng.random((len(episodes), 1))
-            return np.asarray(self._model.actions[passed.sum(axis=1)])
+            return np.asarray(self._model.actions[draw_columns(chances, rng)])
 
         return act
 

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from skillgeo.agents.aids.switches import NAMES
-from skillgeo.agents.loader import CONFIGS, objective_names, objective_settings
+from skillgeo.agents.config import objective_names, objective_settings
+from skillgeo.agents.loader import CONFIGS
 from skillgeo.conf.bench import BenchConfig
 from skillgeo.conf.schema import TrainConfig
 from skillgeo.conf.settings import as_section, flatten, parse

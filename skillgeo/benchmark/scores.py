@@ -62,18 +62,14 @@ def measure(folder: RunFolder, task: SuiteTask, seed: int) -> dict[str, Any]:
     model, summary = folder.model(), summarize(folder)
     assert model is not None
     mdp, marginals = model.mdp(task.gamma), folder.read_arrays("skills.npz")["marginals"]
-    attained = _attained(mdp, task, marginals)
-    reached = attained >= _A_VISIT * (1 - task.gamma)
     information, (lower, upper) = max(0.0, summary["information"]), task.capacity
     return {
         "kind": "estimate" if folder.record().get("sampling") else "exact",
         "skills": len(marginals),
         "share": min(1.0, information / upper),
         "share_upper": min(1.0, information / lower),
-        "states_reached": int(reached.sum()),
-        "reached": float(reached.mean()),
         "adaptation_cost": float(summary["prior_cost"]),
-        "regret": float(1 - attained.mean()),
+        **measure_goals(mdp, task, marginals),
         **measure_random(model, task, seed, len(marginals)),
     }
 
@@ -84,12 +80,18 @@ def measure_random(model: Model, task: SuiteTask, seed: int, count: int = SKILLS
     drawn = action_marginals(mdp, np.array([*map(policies.choices, model.observations)]).T)
     return {
         "random_share": mutual_information(drawn, np.full(count, 1 / count)) / task.capacity[1],
-        "random_regret": float(1 - _attained(mdp, task, drawn).mean()),
+        "random_regret": measure_goals(mdp, task, drawn)["regret"],
     }
 
 
-def _attained(mdp: FiniteMDP, task: SuiteTask, marginals: FloatArray) -> FloatArray:
-    """(S,): with each state as the goal, the best skill's return over the optimal one."""
+def measure_goals(mdp: FiniteMDP, task: SuiteTask, marginals: FloatArray) -> dict[str, Any]:
+    """The fields of a `Score` that make each state the goal, and pick the best skill for it."""
     if task.name not in _best_masses:
         _best_masses[task.name] = best_returns(mdp, np.eye(mdp.num_states))
-    return np.asarray(np.minimum(marginals.max(axis=0) / _best_masses[task.name], 1.0))
+    attained = np.minimum(marginals.max(axis=0) / _best_masses[task.name], 1.0)
+    reached = attained >= _A_VISIT * (1 - task.gamma)
+    return {
+        "states_reached": int(reached.sum()),
+        "reached": float(reached.mean()),
+        "regret": float(1 - attained.mean()),
+    }

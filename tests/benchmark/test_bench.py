@@ -156,7 +156,8 @@ def test_refreshing_replaces_a_methods_runs_and_keeps_the_rest(tmp_path):
     assert reference.comparable([old, idle, replace(idle, version=-1)], "full") == [idle]
 
 
-def test_the_manuals_tables_are_those_of_the_reference_results():
+def test_the_manuals_tables_are_those_of_the_reference_results(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     drawn = runpy.run_path(str(ROOT / "scripts" / "bench_objectives.py"))["drawn"]
     page = (ROOT / "docs" / "suite.md").read_text(encoding="utf-8")
     assert page.count("<!-- table: ") == 3

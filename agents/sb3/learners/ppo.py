@@ -40,12 +40,17 @@ class PPOAgent(DeepAgent[PPOConfig]):
     def default_steps(self) -> int:
         if not (self.simulator.batched and self.tabulated):
             return 1_000_000
-        large = len(self.skills) > 256 or has_many_starts(self.simulator)
-        return 24_000_000 if large and not self.features.images else 12_000_000
+        if self.features.images:
+            return 12_000_000
+        if len(self.skills) > 256:
+            return 24_000_000
+        return 48_000_000 if has_many_starts(self.simulator) else 12_000_000
 
     @property
     def _default_learning_rate(self) -> float:
-        return 1e-2 if self.tabulated else super()._default_learning_rate
+        if not self.tabulated:
+            return super()._default_learning_rate
+        return 1e-2 * min(1.0, 64 / self.config.width)  # a step moves a head's logits by its width
 
     @property
     def _most_envs(self) -> int:

@@ -8,7 +8,7 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
-from skillgeo.agents.loader import objective_settings
+from skillgeo.agents.config import objective_settings
 from skillgeo.agents.networks.config import NetworkConfig
 from skillgeo.agents.networks.features import make_features
 from skillgeo.agents.objectives.base import Batch, Context, build_objective

@@ -11,7 +11,8 @@ from runs import QUIET, command
 from tabular_worlds import lake
 
 import skillgeo
-from skillgeo.agents.loader import build_agent, objective_settings
+from skillgeo.agents.config import objective_settings
+from skillgeo.agents.loader import build_agent
 from skillgeo.envs.simulators.choice import make_simulator
 from skillgeo.envs.spec import EnvSpec
 from skillgeo.geometry.information import mutual_information

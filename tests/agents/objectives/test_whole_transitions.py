@@ -5,7 +5,8 @@ import pytest
 import torch
 from deep_worlds import Counter, Line, NextState, final_position, objective, simulator
 
-from skillgeo.agents.loader import build_agent, objective_settings
+from skillgeo.agents.config import objective_settings
+from skillgeo.agents.loader import build_agent
 from skillgeo.agents.objectives.base import Batch
 from skillgeo.errors import UserError
 

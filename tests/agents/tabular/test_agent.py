@@ -9,7 +9,8 @@ from gymnasium import spaces
 from tabular_worlds import lake
 from toy_envs import registered
 
-from skillgeo.agents.loader import build_agent, objective_settings
+from skillgeo.agents.config import objective_settings
+from skillgeo.agents.loader import build_agent
 from skillgeo.envs.simulators.choice import make_simulator
 from skillgeo.envs.spec import EnvSpec
 from skillgeo.errors import RunError, UserError
