@@ -2,6 +2,7 @@
 
     python scripts/bench_locomotion.py fill --threads 2     # train and record every missing row
     python scripts/bench_locomotion.py fill --experiments ant --objectives metra --seeds 1 2
+    python scripts/bench_locomotion.py fill --short         # every objective, at equal steps
     python scripts/bench_locomotion.py record runs/mine     # add a run
     python scripts/bench_locomotion.py show                 # refresh the manual's table and curves
     python scripts/bench_locomotion.py time                 # ours beside the published learner
@@ -10,19 +11,17 @@ Rows are kept in docs/locomotion.json. `fill` can be stopped and started again: 
 """
 
 import argparse
-import io
 import json
 import subprocess
 import sys
 import tempfile
-from contextlib import redirect_stdout
 from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from tables import header, row
+from tables import header, row, table, with_tables
 
 import skillgeo
 from skillgeo.conf.evaluation import EvaluationConfig
@@ -31,13 +30,14 @@ from skillgeo.store.folder import RunFolder
 
 DOCS = Path(__file__).parents[1] / "docs"
 DATA, PAGE = DOCS / "locomotion.json", DOCS / "locomotion.md"
-MARK = "<!-- scripts/bench_locomotion.py -->"
 EXPERIMENTS = {
     "Ant-v5": "ant",
     "HalfCheetah-v5": "half_cheetah",
     "skillgeo/PointMaze-v0": "point_maze_large",
 }
 OBJECTIVES = ["metra", "contrastive", "lsd", "dads", "diayn"]
+SHORT = {"ant": 800_000, "half_cheetah": 400_000}  # steps, in the table of all objectives
+SHORT_LEARNING = 200_000  # for each way of solving its hierarchical task
 # Cells on Ant by millions of steps, one seed each, from public logs of the official code:
 # tanushreebanerjee/re_METRA_cos435, and bz5989/Junior-IW on a fork of CSF's.
 REFERENCE = {
@@ -59,8 +59,8 @@ def saved_rows() -> list[Row]:
     return rows
 
 
-def case(entry: Row) -> tuple[str, str, str, int]:
-    return entry["experiment"], entry["objective"], entry["skills"], entry["steps"]
+def case(entry: Row) -> tuple[str, int, str, str]:
+    return entry["experiment"], -entry["steps"], entry["objective"], entry["skills"]
 
 
 def train(out: Path, *settings: str) -> None:
@@ -70,71 +70,81 @@ def train(out: Path, *settings: str) -> None:
 
 
 def record(run: Path, hierarchical: bool = True) -> None:
-    """Keep a run's row. One that is still training has only its curve so far."""
+    """Keep a finished run's row."""
     folder = RunFolder(run)
-    config, facts = folder.config(), folder.record()
-    experiment, objective = EXPERIMENTS[config["env"]["id"]], config["objective"]["name"]
-    curve = [(line["step"], line["coverage"]) for line in folder.metrics() if "coverage" in line]
-    finished, discrete = facts["status"] == "finished", facts["skills"] == "discrete"
+    config, discrete = folder.config(), folder.record()["skills"] == "discrete"
     count = config["agent"]["num_skills"] if discrete else config["objective"]["dimension"]
+    curve = [(line["step"], line["coverage"]) for line in folder.metrics() if "coverage" in line]
     new = {
-        "experiment": experiment,
-        "objective": objective,
+        "experiment": EXPERIMENTS[config["env"]["id"]],
+        "objective": config["objective"]["name"],
         "skills": f"{count} discrete" if discrete else f"{count}-D",
         "seed": config["seed"],
-        "finished": finished,
-        "steps": int(config["steps"]) if finished else curve[-1][0],
+        "steps": int(config["steps"]),
         "coverage": curve[-1][1],
-        **(scores(folder, experiment, objective, hierarchical) if finished else {}),
-        "curve": curve,
     }
-    rows = {(*case(entry)[:3], entry["seed"]): entry for entry in [*saved_rows(), new]}
+    new |= scores(folder, new, hierarchical) | {"curve": curve}
+    rows = {(*case(entry), entry["seed"]): entry for entry in [*saved_rows(), new]}
     DATA.write_text("[\n" + ",\n".join(json.dumps(rows[key]) for key in sorted(rows)) + "\n]\n")
-    if finished and (experiment, objective, config["seed"]) == ("ant", "metra", 0):
+    if (new["experiment"], new["objective"], new["seed"]) == ("ant", "metra", 0) and not is_short(
+        new
+    ):
         paths = folder.read_bytes("figures/trajectories.png")
         (DOCS / "figures/ant-paths.png").write_bytes(paths)
 
 
-def scores(folder: RunFolder, experiment: str, objective: str, hierarchical: bool) -> Row:
+def scores(folder: RunFolder, entry: Row, hierarchical: bool) -> Row:
     """Evaluate a finished run, unless that is done."""
-    methods = ["zero_shot"] * (objective != "dads")  # which has no skill for a goal
-    methods += ["hierarchical"] * (hierarchical and experiment != "point_maze_large")
+    methods = ["zero_shot"] * (entry["objective"] != "dads")  # which has no skill for a goal
+    methods += ["hierarchical"] * (hierarchical and entry["experiment"] != "point_maze_large")
     done = folder.read_json("evaluation.json") if folder.has("evaluation.json") else {}
     if not all(done.get(method) for method in methods):
-        done = skillgeo.evaluate(folder.path, EvaluationConfig(methods=methods, use_model=False))
+        steps = SHORT_LEARNING if is_short(entry) else None
+        chosen = EvaluationConfig(methods=methods, use_model=False, learning_steps=steps)
+        done = skillgeo.evaluate(folder.path, chosen)
     ends = folder.read_arrays("behaviour.npz")["paths"][:, -1].astype(float).round(1)
     kept = {key: round(value, 2) for key, value in done.get("summary", {}).items() if key in SCORES}
     return {"lowest": ends.min(axis=0).tolist(), "highest": ends.max(axis=0).tolist(), **kept}
 
 
+def is_short(entry: Row) -> bool:
+    return entry["steps"] == SHORT.get(entry["experiment"])
+
+
 def fill(options: argparse.Namespace) -> None:
-    rows = [entry for entry in saved_rows() if entry["finished"]]
+    rows = [entry for entry in saved_rows() if is_short(entry) == options.short]
     known = {(entry["experiment"], entry["objective"], entry["seed"]) for entry in rows}
     for seed, objective, experiment in product(
         options.seeds, options.objectives, options.experiments
     ):
-        if (experiment, objective, seed) in known:
+        if (experiment, objective, seed) in known or (options.short and experiment not in SHORT):
             continue
-        out = options.out / f"{experiment}-{objective}-{seed}"
+        out = options.out / f"{experiment}-{objective}-{seed}{'-short' * options.short}"
         if not (out.exists() and RunFolder(out).record()["status"] == "finished"):
-            chosen = (f"experiment={experiment}", f"objective={objective}", f"seed={seed}")
+            chosen = [f"experiment={experiment}", f"objective={objective}", f"seed={seed}"]
+            chosen += [f"steps={SHORT[experiment]}", "report=false"] if options.short else []
             train(out, *chosen, f"threads={options.threads}")
         record(out, options.hierarchical)
 
 
+def tabulated(rows: list[Row]) -> str:
+    lines = []
+    for (experiment, steps, objective, skills), group in groupby(sorted(rows, key=case), case):
+        runs = list(group)
+        columns = ([run[key] for run in runs if key in run] for key in SCORES)
+        cells = [" / ".join(f"{round(value, 1):,g}" for value in some) or "-" for some in columns]
+        lines.append([experiment, objective, skills, f"{-steps / 1e6:.3g}M", *cells])
+    return table(["Experiment", "Objective", "Skills", "Steps", *SCORES.values()], lines)
+
+
 def show() -> None:
-    """Put the table into the manual, between its marks, and draw the curves."""
-    with redirect_stdout(io.StringIO()) as table:
-        header("Experiment", "Objective", "Skills", "Steps", "Seeds", *SCORES.values())
-        for (*names, steps), group in groupby(sorted(saved_rows(), key=case), case):
-            runs = list(group)
-            columns = ([run[key] for run in runs if key in run] for key in SCORES)
-            cells = [" / ".join(f"{value:,.4g}" for value in column) or "-" for column in columns]
-            length = f"{steps / 1e6:.3g}M" + ("" if runs[0]["finished"] else ", unfinished")
-            row(*names, length, len(runs), *cells)
-    print(table.getvalue())
-    before, _, after = PAGE.read_text().split(MARK)
-    PAGE.write_text(f"{before}{MARK}\n{table.getvalue()}\n{MARK}{after}")
+    """Draw the manual's tables and curves."""
+    tables = {
+        name: tabulated([entry for entry in saved_rows() if is_short(entry) == short])
+        for name, short in (("defaults", False), ("objectives", True))
+    }
+    print(*tables.values(), sep="\n\n")
+    PAGE.write_text(with_tables(PAGE.read_text("utf-8"), tables), "utf-8")
     (DOCS / "figures/locomotion-curves.png").write_bytes(curves(saved_rows()).png)
 
 
@@ -144,7 +154,7 @@ def curves(rows: list[Row]) -> Figure:
     for column, experiment in enumerate(("ant", "half_cheetah")):
         axes, named = style.panel(figure, column, 2), set()
         for entry in (entry for entry in rows if entry["experiment"] == experiment):
-            name = f"{entry['objective']}, {entry['skills']} skills"
+            name = entry["objective"]
             colour = style.PALETTE[OBJECTIVES.index(entry["objective"])]
             axes.plot(*np.transpose(entry["curve"]), color=colour, label=name * (name not in named))
             named.add(name)
@@ -163,7 +173,7 @@ def curves(rows: list[Row]) -> Figure:
 
 def time_recipes(options: argparse.Namespace) -> None:
     """Train for a while, and extrapolate from the second half, when every cost is steady."""
-    cases = [("ant", "sac", None), ("ant", "published", 8e6), ("half_cheetah", "ppo", None)]
+    cases = [("ant", "sac", None), ("ant", "published", 8e6), ("half_cheetah", "sac", None)]
     header("Experiment", "Recipe", "Steps a second", "Steps", "Minutes, extrapolated")
     for experiment, recipe, total in cases:
         with tempfile.TemporaryDirectory() as scratch:
@@ -186,6 +196,7 @@ def main() -> None:
     parser.add_argument("--objectives", nargs="+", default=OBJECTIVES, choices=OBJECTIVES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--out", type=Path, default=Path("runs/locomotion"))
+    parser.add_argument("--short", action="store_true", help="the budgets that all objectives get")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=45, help="of training, for each timing")
     parser.add_argument("--hierarchical", action=argparse.BooleanOptionalAction, default=True)

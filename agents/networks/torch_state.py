@@ -21,6 +21,17 @@ def find_device(name: str) -> torch.device:
     return torch.device(full)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For acting. Torch's other threads would spin on the cores that the environment needs."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 class Generators:
     """A private state for the global generators, which stable-baselines3 and torch draw from."""
 

@@ -3,9 +3,9 @@
 defaults:
   - locomotion
   - _self_
-  - override /recipe: ppo
+  - override /recipe: sac
 env:
   id: HalfCheetah-v5
   kwargs:
     exclude_current_positions_from_observation: false
-steps: 3e6
+steps: 1.2e6

@@ -8,6 +8,7 @@ from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 from torch import Tensor
 
 from skillgeo.agents.networks.encoders import held_tables
+from skillgeo.agents.networks.torch_state import one_thread
 from skillgeo.agents.sb3.buffers import RelabellingReplayBuffer
 from skillgeo.agents.sb3.experience import Steps
 from skillgeo.agents.sb3.learners.agent import DeepAgent
@@ -53,7 +54,7 @@ class OffPolicyAgent(DeepAgent[Config]):
         assert learner.replay_buffer is not None
         self._explore()
         length = TrainFreq(self.round_length, TrainFrequencyUnit.STEP)
-        with held_tables([self._actor]):
+        with held_tables([self._actor]), one_thread():
             learner.collect_rollouts(self.env, self._callback, length, learner.replay_buffer)
         self._update_rewards()
         self._replay()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import parametrize
 
 from skillgeo.agents.objectives.displacement import Displacement
 from skillgeo.agents.objectives.skills import Categorical, SkillSpace
@@ -65,6 +66,7 @@ class Replay:
     device: torch.device
 
     @torch.no_grad()
+    @parametrize.cached()  # LSD's weights cost more to normalise than to apply
     def sample(self, count: int) -> Stretches:
         ring = self.experience.ring
         first = torch.randint(len(self.experience), (count,)).numpy()
