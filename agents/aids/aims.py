@@ -53,18 +53,3 @@ def aim_at_states(
     rewards = np.minimum(staying, goals[:, None]) + passing
     rewards[np.arange(count), targets] = goals
     return np.asarray(rewards)
-
-
-def aim_between_skills(
-    count: int, marginals: FloatArray, weights: FloatArray, rng: np.random.Generator
-) -> FloatArray:
-    """(count, S): each guess blends two good skills.
-
-    Where steps are random the best vertices spread over many states, and no one target finds them.
-    """
-    first, second = rng.choice(
-        len(weights), (2, count), p=np.sqrt(weights) / np.sqrt(weights).sum()
-    )
-    shares = rng.random((count, 1))
-    blends = shares * marginals[first] + (1 - shares) * marginals[second]
-    return np.asarray(np.log(blends / (weights @ marginals + _SMALLEST_MASS) + 0.1))

@@ -10,21 +10,18 @@ from skillgeo.arrays import Array, FloatArray, IntArray, StateDict
 # A skill's reward is minus infinity where it has never been, which would hold it to its first
 # route. Mixing this share of the mean marginal into its own bounds the loss.
 _SMOOTHING = 0.5
-_LAST_SMOOTHING = 0.02
 _ENDS = 0.8  # as a share of the run
 
 
 class Novelty:
-    """`scale` is the user's; `breadth` multiplies the part that fades."""
-
-    def __init__(self, scale: float, breadth: float, num_states: int) -> None:
-        self._scale, self._breadth = scale, breadth
+    def __init__(self, scale: float, num_states: int) -> None:
+        self._scale = scale
         self._smoothing = 0.0
         self._bonus = np.zeros(num_states, np.float32)
 
     def update(self, mean_marginal: FloatArray, information: float, progress: float) -> None:
-        strength = self._scale * self._breadth * max(0.0, 1 - progress / _ENDS)
-        self._smoothing = min(0.9, _SMOOTHING * strength + _LAST_SMOOTHING * self._scale)
+        strength = self._scale * max(0.0, 1 - progress / _ENDS)
+        self._smoothing = min(0.9, _SMOOTHING * strength)
         crowding = np.sqrt(1 + 10 * len(mean_marginal) * mean_marginal)
         self._bonus[:] = strength * information / crowding
 

@@ -67,7 +67,7 @@ class OnlineAids:
             weights, donors = self.restarts.begin(marginals, weights, information, progress, rng)
         self._novelty.update(weights @ marginals, information, progress)
         if self._pays_prior:
-            even, weighted = marginals.mean(axis=0), bounded_prior(weights, progress) @ marginals
+            even, weighted = marginals.mean(axis=0), bounded_prior(weights) @ marginals
             self._prior_pay[:] = np.log((even + 1e-30) / (weighted + 1e-30))
         return weights, donors
 

@@ -7,7 +7,7 @@ from skillgeo.arrays import FloatArray
 # No weight reaches zero, so that log p(z) stays finite and a skill that improves can come back.
 SMALLEST_WEIGHT = 1e-30
 _TINY = np.finfo(np.float64).tiny
-_EVEN_SHARE = 0.01
+_EVEN_SHARE = 1e-4
 
 
 def step_prior(weights: FloatArray, divergences: FloatArray, step: float = 1.0) -> FloatArray:
@@ -22,10 +22,9 @@ def step_prior(weights: FloatArray, divergences: FloatArray, step: float = 1.0) 
     return np.asarray(np.maximum(scaled / scaled.sum(), SMALLEST_WEIGHT))
 
 
-def bounded_prior(weights: FloatArray, progress: float) -> FloatArray:
-    """The prior as it enters a reward: a fading even share bounds what a dead skill is paid."""
-    even = _EVEN_SHARE * (1 - progress) + 1e-4
-    return (1 - even) * weights + even / len(weights)
+def bounded_prior(weights: FloatArray) -> FloatArray:
+    """The prior as it enters a reward: an even share bounds what a dead skill is paid."""
+    return (1 - _EVEN_SHARE) * weights + _EVEN_SHARE / len(weights)
 
 
 def skill_divergences(marginals: FloatArray, weights: FloatArray) -> FloatArray:

@@ -226,11 +226,11 @@ class Heads(nn.Module):
             self._held = None
 
     @torch.no_grad()
-    def copy_heads(self, donors: Mapping[int, int], factor: float) -> None:
-        """Make the head of each skill in `donors` a multiple of its donor's."""
+    def copy_heads(self, donors: Mapping[int, int]) -> None:
+        """Make the head of each skill in `donors` a copy of its donor's."""
         if donors:
             for parameter in (self.weight, self.bias):
-                parameter[list(donors)] = factor * parameter[list(donors.values())]
+                parameter[list(donors)] = parameter[list(donors.values())]
 
 
 @contextmanager

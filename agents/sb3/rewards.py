@@ -122,7 +122,7 @@ class Discovery(Rewards):
                 states,
                 bool(config.learn_prior),
                 bool(config.recycle),
-                Novelty(config.novelty or 0.0, wider, states),
+                Novelty((config.novelty or 0.0) * wider, states),
                 pays_prior=not self._informative,
             )
 
@@ -194,7 +194,7 @@ class Discovery(Rewards):
         if self.aids is not None:
             metrics["recycled_skills"] = self.aids.restarts.recycled
         if self._informative:
-            objective.log_prior.copy_(self._tensor(np.log(bounded_prior(self.weights, progress))))
+            objective.log_prior.copy_(self._tensor(np.log(bounded_prior(self.weights))))
         return metrics, donors
 
     def _draw_visits(self, experience: Experience, window: int) -> WeightedSteps:

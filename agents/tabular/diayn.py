@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skillgeo.agents.aids.aims import aim_at_states, aim_between_skills, promising_targets
+from skillgeo.agents.aids.aims import aim_at_states, promising_targets
 from skillgeo.agents.aids.counts import VisitCounts
 from skillgeo.agents.aids.far_states import lengthened, outposts
 from skillgeo.agents.aids.prior import fit_prior, skill_divergences
@@ -42,13 +42,12 @@ class _Pace:
     kept_counts: float  # from one round to the next
     shield: int  # rounds in which a restarted skill cannot be restarted again
     restarts: float  # the largest share of the skills in one round
-    blended: float  # the share of aims that lie between skills
     rounds: int  # full-sized ones that the budget would pay for
     noise: float  # in the aims, in nats
 
 
-_EXACT = _Pace(kept_counts=0.0, shield=3, restarts=0.5, blended=0.0, rounds=400, noise=0.3)
-_NOISY = _Pace(kept_counts=0.85, shield=5, restarts=0.2, blended=0.35, rounds=60, noise=1.0)
+_EXACT = _Pace(kept_counts=0.0, shield=3, restarts=0.5, rounds=400, noise=0.3)
+_NOISY = _Pace(kept_counts=0.85, shield=5, restarts=0.2, rounds=60, noise=1.0)
 
 
 def default_skills(num_states: int, starved: bool) -> int:
@@ -296,7 +295,6 @@ class Diayn(Training):
 
     def _aim(self, skills: IntArray, marginals: FloatArray, information: float) -> None:
         rng, gamma, depths = self.rng, self.gamma, self.depths
-        blended = rng.binomial(len(skills), self._pace.blended if self.rounds else 0)
         mean = self.weights @ marginals
         if self._on_trial:
             weight = 1 / len(self.weights)
@@ -304,13 +302,8 @@ class Diayn(Training):
             targets = promising_targets(len(skills), mean, depths, weight, gamma, rng)
             mean += weight * (1 - gamma) * gamma**depths
         else:
-            targets = choose_targets(mean, len(skills) - blended, rng)
-        aims = np.vstack(
-            [
-                aim_at_states(targets, mean, depths, information, gamma, rng),
-                aim_between_skills(blended, marginals, self.weights, rng),
-            ]
-        )
+            targets = choose_targets(mean, len(skills), rng)
+        aims = aim_at_states(targets, mean, depths, information, gamma, rng)
         aims += self._pace.noise * rng.random((len(aims), 1)) * rng.standard_normal(aims.shape)
         self.aims[:, skills] = aims.T
         self.ages[skills] = 0

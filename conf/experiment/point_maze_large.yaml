@@ -1,10 +1,12 @@
 # @package _global_
-# A maze so large that skills can be told apart long before they have crossed it.
+# A maze whose edge is a whole episode away, so that skills can be told apart long before it.
 defaults:
   - locomotion
   - _self_
   - override /env: point_maze_large
-  - override /agent: ppo
+  - override /recipe: ppo
+env:
+  kwargs: {speed: 0.2}
 agent:
   horizon: 100
 steps: 1e6

@@ -1,5 +1,5 @@
 # @package _global_
-# PPO for robots whose physics costs less than an update of SAC.
+# PPO, for worlds whose steps cost far less than an update of SAC.
 defaults:
   - override /agent: ppo
 agent:

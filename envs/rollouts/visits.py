@@ -1,6 +1,5 @@
 """Where skills go on the real environment, counted over the states of a model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ from skillgeo.envs.horizon import Discounting, effective_horizon
 from skillgeo.envs.models.locator import Locator
 from skillgeo.envs.models.model import Model
 from skillgeo.envs.rollouts.episodes import Transitions, play
-from skillgeo.envs.simulator import Act, Simulator
+from skillgeo.envs.simulator import Act
 from skillgeo.envs.simulators.choice import make_simulator
 from skillgeo.envs.spec import EnvSpec
 from skillgeo.errors import RunError
@@ -106,22 +105,6 @@ def count_visits(
         follower.note(batch)
     paths = follower.paths.reshape(len(policies), episodes, -1)
     return Visits(discounted_shares(paths, model.num_states, gamma), episodes, horizon)
-
-
-def state_paths(
-    simulator: Simulator,
-    model: Model,
-    act: Act,
-    skills: Array,
-    horizon: int,
-    seed: int,
-    on_start: Callable[[], object] | None = None,
-) -> Array:
-    """(E, horizon + 1): the states of one episode for each entry of `skills`, under any policy."""
-    follower = Follower(model, len(skills), horizon)
-    for steps in play(simulator, act, skills, horizon, seed, on_start):
-        follower.note(steps)
-    return follower.paths
 
 
 def discounted_shares(paths: Array, num_states: int, gamma: float) -> FloatArray:

@@ -65,7 +65,7 @@ def test_the_aids_lift_another_objective():
 def test_paying_for_the_prior_turns_an_even_log_ratio_into_the_weighted_one():
     rng = np.random.default_rng(0)
     marginals, (skills, states) = rng.dirichlet(np.ones(5), 3), np.indices((3, 5)).reshape(2, -1)
-    aids = OnlineAids(3, 5, True, False, Novelty(0, 1, 5), pays_prior=True)
+    aids = OnlineAids(3, 5, True, False, Novelty(0, 5), pays_prior=True)
     aids.count(skills, states, marginals.ravel(), 1.0)
     weights, _ = aids.update(np.array([0.7, 0.2, 0.1]), 1.0, 1.0, rng)
     paid = aids.shape(np.log(marginals / marginals.mean(axis=0)).ravel(), states, skills)

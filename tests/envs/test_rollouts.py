@@ -13,7 +13,7 @@ from skillgeo.envs.models.extract import build_model
 from skillgeo.envs.rollouts.coverage import cover
 from skillgeo.envs.rollouts.episodes import gathered, play
 from skillgeo.envs.rollouts.samples import DRAWS, features_of, sample_states
-from skillgeo.envs.rollouts.visits import count_visits, discounted_shares, state_paths
+from skillgeo.envs.rollouts.visits import Follower, count_visits, discounted_shares
 from skillgeo.envs.simulators.choice import make_simulator
 from skillgeo.envs.spec import EnvSpec
 from skillgeo.errors import RunError
@@ -91,7 +91,10 @@ def test_any_policy_is_followed_through_a_model():
     spec = EnvSpec(id="FrozenLake-v1", kwargs={"is_slippery": False})
     model = build_model(spec)
     simulator = make_simulator(spec, model, "gymnasium")
-    paths = state_paths(simulator, model, lambda _, skills: skills, np.array([1, 2]), 4, seed=0)
+    follower = Follower(model, 2, 4)
+    for steps in play(simulator, lambda _, skills: skills, np.array([1, 2]), 4, seed=0):
+        follower.note(steps)
+    paths = follower.paths
     assert model.states[paths].tolist() == [[0, 4, 8, 12, 12], [0, 1, 2, 3, 3]]
     exact = state_marginals(model.mdp(0.9), np.eye(4)[[[1], [2]]].repeat(16, axis=1))
     assert discounted_shares(paths[:, None], 16, 0.9) == pytest.approx(exact)

@@ -78,7 +78,7 @@ class DQNAgent(OffPolicyAgent[DQNConfig]):
         with held_tables([self.learner.q_net_target.get_submodule("values")]):
             super()._replay()
         if isinstance(self._actor, Heads):
-            self._actor.copy_heads(self._restarts, 1.0)
+            self._actor.copy_heads(self._restarts)
 
     def _act(self, rows: Tensor, deterministic: bool) -> Tensor:
         return super()._act(rows, deterministic=True)

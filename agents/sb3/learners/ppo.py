@@ -8,7 +8,7 @@ from stable_baselines3 import PPO
 from torch import nn
 
 from skillgeo.agents.config import has_many_starts
-from skillgeo.agents.networks.encoders import Heads, held_tables
+from skillgeo.agents.networks.encoders import held_tables
 from skillgeo.agents.sb3.buffers import RewardingRolloutBuffer
 from skillgeo.agents.sb3.experience import Steps
 from skillgeo.agents.sb3.learners.agent import DeepAgent
@@ -19,7 +19,6 @@ from skillgeo.arrays import Array
 # The first weight of the entropy bonus, beside advantages of unit variance.
 _SOFTMAX_ENTROPY, _GAUSSIAN_ENTROPY = 0.1, 0.01
 _EXPLORATION_ENDS = 0.8
-_LOOSENING = 0.3  # multiplies the logits that a restarted skill inherits, so that it strays
 _MINIBATCHES = 4
 _GAE_LAMBDA = 0.8
 
@@ -108,9 +107,6 @@ class PPOAgent(DeepAgent[PPOConfig]):
         first = _SOFTMAX_ENTROPY if policy.discrete else _GAUSSIAN_ENTROPY
         learner.ent_coef = first * self._exploration(_EXPLORATION_ENDS)
         learner.train()
-        if isinstance(policy.actor, Heads) and isinstance(policy.critic, Heads):
-            policy.actor.copy_heads(self._restarts, _LOOSENING)
-            policy.critic.copy_heads(self._restarts, 0.0)
 
     def _rollout_rewards(self, steps: Steps, log_probabilities: Array) -> Array:
         """Rewards under an objective that has seen this rollout, with values added at cuts."""
