@@ -91,6 +91,7 @@ def describe(error: OmegaConfBaseException) -> str:
         if error.object_type in CONFIGS.values():
             owners = [name for name, kind in CONFIGS.items() if hasattr(kind, str(error.key))]
             hint = f" Only these agents have it: {', '.join(owners)}." if owners else hint
+            hint += " Where an experiment has a recipe, recipe= changes its learner." * bool(owners)
         if ".kwargs." in str(error.full_key):
             hint = f" Write ++{error.full_key}=... to add it."
         return f"Unknown setting {error.full_key!r}.{hint}"

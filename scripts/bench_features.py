@@ -57,6 +57,7 @@ WORLDS = {
     "random MDP of 200 states": ("skillgeo/RandomMDP-v0", {"num_states": 200, "branching": 3}),
 }
 FUNCTIONS = ("extract_mdp", "state_marginals", "dense", "solve", "vertices", "project", "analyze")
+FUNCTIONS += ("channel_capacity", "worst_case", "adapt", "max_entropy", "contains", "is_vertex")
 FUNCTIONS += ("make_agent", "predict", "judge")
 
 
@@ -109,6 +110,8 @@ def function_call(name: str, world: str) -> Callable[[], Any]:
     def make_agent() -> Any:
         return skillgeo.make_agent("tabular", env_id, env_kwargs=kwargs, num_skills=64).learn(1e6)
 
+    marginals, reward = skillgeo.state_marginals(mdp, policies), rng.normal(size=states)
+    mean = marginals.mean(axis=0)
     agent = make_agent() if name == "predict" else None
     return {
         "extract_mdp": lambda: skillgeo.extract_mdp(env, gamma=0.95),
@@ -118,6 +121,12 @@ def function_call(name: str, world: str) -> Callable[[], Any]:
         "vertices": lambda: skillgeo.vertices(mdp, seconds=2),
         "project": lambda: skillgeo.project(mdp, targets),
         "analyze": lambda: skillgeo.analyze(mdp, policies, np.full(64, 1 / 64)),
+        "channel_capacity": lambda: skillgeo.channel_capacity(marginals),
+        "worst_case": lambda: skillgeo.worst_case(mdp, mean, seconds=2),
+        "adapt": lambda: skillgeo.adapt(mdp, mean, reward),
+        "max_entropy": lambda: skillgeo.max_entropy(mdp),
+        "contains": lambda: skillgeo.contains(mdp, mean),
+        "is_vertex": lambda: skillgeo.is_vertex(mdp, mean),
         "make_agent": make_agent,
         "judge": lambda: skillgeo.judge(
             env, lambda s, z: policies[z, s], 64, report=False, wandb={"mode": "disabled"}

@@ -132,7 +132,8 @@ def tabulated(rows: list[Row]) -> str:
     for (experiment, steps, objective, skills), group in groupby(sorted(rows, key=case), case):
         runs = list(group)
         columns = ([run[key] for run in runs if key in run] for key in SCORES)
-        cells = [" / ".join(f"{round(value, 1):,g}" for value in some) or "-" for some in columns]
+        rounded = ([round(value, 1 + (value < 1)) for value in some] for some in columns)
+        cells = [" / ".join(f"{value:,g}" for value in some) or "-" for some in rounded]
         lines.append([experiment, objective, skills, f"{-steps / 1e6:.3g}M", *cells])
     return table(["Experiment", "Objective", "Skills", "Steps", *SCORES.values()], lines)
 
@@ -153,7 +154,8 @@ def curves(rows: list[Row]) -> Figure:
     figure = style.canvas(style.WIDE, 3.6)
     for column, experiment in enumerate(("ant", "half_cheetah")):
         axes, named = style.panel(figure, column, 2), set()
-        for entry in (entry for entry in rows if entry["experiment"] == experiment):
+        own = (entry for entry in rows if entry["experiment"] == experiment)
+        for entry in (e for e in own if not (is_short(e) and e["objective"] == "metra")):
             name = entry["objective"]
             colour = style.PALETTE[OBJECTIVES.index(entry["objective"])]
             axes.plot(*np.transpose(entry["curve"]), color=colour, label=name * (name not in named))
@@ -167,7 +169,7 @@ def curves(rows: list[Row]) -> Figure:
         axes.set(title=experiment, xlabel="environment steps", ylabel="cells covered")
         style.step_ticks(axes.xaxis)
         axes.grid(True)
-        axes.legend(loc="upper left")
+        axes.legend(loc="lower right", ncols=2)
     return figure
 
 

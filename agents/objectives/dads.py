@@ -84,8 +84,10 @@ class DADS(Objective):
     def _modulations(self, skills: Tensor) -> Tensor:
         layer = self.modulation
         if self.skills.discrete:  # a product with one-hot vectors would be most of the work
-            return nn.functional.embedding(skills, layer.weight.T + layer.bias)
-        return nn.functional.linear(skills, layer.weight, layer.bias)
+            offsets: Tensor = layer(layer.weight.new_zeros(self.skills.size))
+            return nn.functional.embedding(skills, layer.weight.T + offsets)
+        result: Tensor = layer(skills)
+        return result
 
     def _score(self, hidden: Tensor, targets: Tensor, skills: Tensor) -> Tensor:
         """(N, L): log q of each target under each of its L skills, up to a constant."""

@@ -43,7 +43,7 @@ class PPOAgent(DeepAgent[PPOConfig]):
             return 12_000_000
         if len(self.skills) > 256:
             return 24_000_000
-        return 48_000_000 if has_many_starts(self.simulator) else 12_000_000
+        return 64_000_000 if has_many_starts(self.simulator) else 12_000_000
 
     @property
     def _default_learning_rate(self) -> float:
