@@ -1,4 +1,4 @@
-"""The rewards that restarted skills follow until they have visits of their own.
+"""Where restarted skills are sent, and the rewards they follow until they have their own visits.
 
 DIAYN's reward, log rho_z(s) - log rho(s), is very low wherever a skill has not been, so no skill
 leaves its vertex unaided. An aim is the same reward with a guess in the place of rho_z.
@@ -13,6 +13,15 @@ from skillgeo.arrays import FloatArray, IntArray
 _SMALLEST_MASS = 1e-12
 # A target nobody visits would pay without bound, and the path to it would cease to matter.
 _LARGEST_EXCESS = 6.0
+
+
+def choose_targets(mean_marginal: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
+    """A state for each of `count` restarted skills. Unvisited ones come first, then rare ones are
+    likelier, and none comes twice until all have come once."""
+    rarity = 1 / (mean_marginal + 0.1 / len(mean_marginal))
+    order = np.argsort(rng.exponential(size=len(rarity)) / rarity)
+    order = order[np.argsort(mean_marginal[order] > 0, kind="stable")]
+    return np.resize(order, count)
 
 
 def promising_targets(

@@ -1,5 +1,7 @@
 """The aids together, for a learner that trains on a stream of steps in a finite world."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skillgeo.agents.aids.counts import VisitCounts
@@ -31,9 +33,10 @@ class OnlineAids:
         recycle: bool,
         novelty: Novelty,
         pays_prior: bool,
+        gamma: float,
     ) -> None:
         self.counts = VisitCounts(num_skills, num_states)
-        self.restarts = RestartCycles(num_skills, learn_prior)
+        self.restarts = RestartCycles(num_skills, learn_prior, gamma)
         self._novelty, self._learn_prior, self._recycle = novelty, learn_prior, recycle
         self._pays_prior = pays_prior and learn_prior
         self._prior_pay = np.zeros(num_states, np.float32)
@@ -52,9 +55,14 @@ class OnlineAids:
         self.counts.add(skills, states, masses * turnover)
 
     def update(
-        self, weights: FloatArray, turnover: float, progress: float, rng: np.random.Generator
+        self,
+        weights: FloatArray,
+        depths: Callable[[], IntArray],
+        turnover: float,
+        progress: float,
+        rng: np.random.Generator,
     ) -> tuple[FloatArray, Donors]:
-        """The next prior, and the skills to restart."""
+        """The next prior, and the skills to restart. `depths` gives the steps to each state."""
         marginals = self.counts.marginals()
         divergences = skill_divergences(marginals, weights)
         information = max(0.1, float(weights @ divergences))
@@ -64,7 +72,9 @@ class OnlineAids:
             weights = (1 - revival) * weights + revival / len(weights)
         donors: Donors = {}
         if self._recycle and self.restarts.is_due(turnover, progress):
-            weights, donors = self.restarts.begin(marginals, weights, information, progress, rng)
+            weights, donors = self.restarts.begin(
+                marginals, weights, depths(), information, progress, rng
+            )
         self._novelty.update(weights @ marginals, information, progress)
         if self._pays_prior:
             even, weighted = marginals.mean(axis=0), bounded_prior(weights) @ marginals

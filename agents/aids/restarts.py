@@ -1,13 +1,14 @@
 """Which skills to restart, and toward what.
 
 Skill learning settles early in a local optimum: two skills share a vertex while another vertex has
-none. Restarting the skills that add least, aimed at rarely visited states, gets it out.
+none. Restarting the skills that add least, aimed at states that others neglect, gets it out.
 """
 
 import math
 
 import numpy as np
 
+from skillgeo.agents.aids.aims import promising_targets
 from skillgeo.agents.aids.prior import SMALLEST_WEIGHT, skill_divergences
 from skillgeo.agents.saved import shaped, whole
 from skillgeo.arrays import Array, BoolArray, FloatArray, IntArray, StateDict
@@ -65,22 +66,13 @@ def weakest_skills(
     return order[(eligible & (divergences <= weights @ divergences + 1e-9))[order]][:most]
 
 
-def choose_targets(mean_marginal: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
-    """A state for each of `count` restarted skills. Unvisited ones come first, then rare ones are
-    likelier, and none comes twice until all have come once."""
-    rarity = 1 / (mean_marginal + 0.1 / len(mean_marginal))
-    order = np.argsort(rng.exponential(size=len(rarity)) / rarity)
-    order = order[np.argsort(mean_marginal[order] > 0, kind="stable")]
-    return np.resize(order, count)
-
-
 class RestartCycles:
     """Restarts for a learner that trains on a stream: in cycles, with a target for each skill."""
 
-    def __init__(self, num_skills: int, learned_prior: bool) -> None:
+    def __init__(self, num_skills: int, learned_prior: bool, gamma: float) -> None:
         self.targets = np.full(num_skills, _NO_TARGET)
         self.recycled = 0
-        self._learned_prior = learned_prior
+        self._learned_prior, self._gamma = learned_prior, gamma
         self._began = 0.0  # the present cycle, as a share of the run
         self._windows = 0.0  # of fresh episodes since then
 
@@ -104,11 +96,12 @@ class RestartCycles:
         self,
         marginals: FloatArray,
         weights: FloatArray,
+        depths: IntArray,
         information: float,
         progress: float,
         rng: np.random.Generator,
     ) -> tuple[FloatArray, Donors]:
-        """Aim the skills that add least at rare states, starting from whichever goes there most."""
+        """Aim the skills that add least at new targets. A donor is the one most often there."""
         self._began, self._windows = progress, 0.0
         everyone = np.ones(len(weights), bool)
         most = math.ceil(_MOST_FREED * len(weights))
@@ -120,7 +113,9 @@ class RestartCycles:
         else:  # here every restart costs information while it lasts
             freed = weakest_skills(marginals, weights, everyone, math.ceil(most / 4))
         seen = np.flatnonzero(marginals.any(axis=0))
-        self.targets[freed] = seen[choose_targets((weights @ marginals)[seen], len(freed), rng)]
+        mean, share = (weights @ marginals)[seen], 1 / len(weights)
+        chosen = promising_targets(len(freed), mean, depths[seen], share, self._gamma, rng)
+        self.targets[freed] = seen[chosen]
         self.recycled += len(freed)
         donors = marginals[:, self.targets[freed]].argmax(axis=0)
         return weights, dict(zip(freed.tolist(), donors.tolist(), strict=True))

@@ -17,6 +17,8 @@ from skillgeo.errors import UserError
 _MOST_WEIGHTS = 1 << 27  # in one network; training holds four floats for each
 _DENSE = 32  # a whole table is the faster way, up to this many cells for each row that is wanted
 _CHUNK = 1 << 21  # floats at a time
+_IMITATION_STEPS, _IMITATION_RATE = 60, 2.0  # the rate is for a width of 1
+_DOUBT = 0.07  # of an imitated action, so that a better one can still be found
 
 
 class SkillCoding(Protocol):
@@ -228,9 +230,24 @@ class Heads(nn.Module):
     @torch.no_grad()
     def copy_heads(self, donors: Mapping[int, int]) -> None:
         """Make the head of each skill in `donors` a copy of its donor's."""
-        if donors:
-            for parameter in (self.weight, self.bias):
-                parameter[list(donors)] = parameter[list(donors.values())]
+        for parameter in (self.weight, self.bias):
+            parameter[list(donors)] = parameter[list(donors.values())]
+
+    def imitate(self, rows: Tensor, actions: Tensor) -> None:
+        """Start afresh the head of each skill in `rows`, and fit its logits to these actions."""
+        skills, owners = rows[:, -1].long().unique(return_inverse=True)
+        with torch.no_grad():
+            hidden = self.trunk(rows[:, :-1]).tanh()[:, None]
+        weight = nn.Parameter(torch.zeros_like(self.weight[skills]))
+        optimizer = adam([weight], _IMITATION_RATE / weight.shape[2])
+        for _ in range(_IMITATION_STEPS):
+            logits = (weight.index_select(0, owners) * hidden).sum(2)
+            loss = nn.functional.cross_entropy(logits, actions, label_smoothing=_DOUBT)
+            optimizer.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            optimizer.step()
+        with torch.no_grad():
+            self.weight[skills], self.bias[skills] = weight, 0.0
 
 
 @contextmanager

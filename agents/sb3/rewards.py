@@ -1,6 +1,7 @@
 """What a neural agent is paid for: an objective's skills, or the environment's own task."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,12 +19,20 @@ from skillgeo.agents.objectives.base import MOST_ACTIVATIONS, Batch, Objective, 
 from skillgeo.agents.saved import distribution, shaped, whole
 from skillgeo.agents.sb3.config import DiscoveryConfig
 from skillgeo.agents.sb3.experience import Experience, Steps, WeightedSteps
+from skillgeo.agents.sb3.routes import Routes
 from skillgeo.arrays import Array, BoolArray, FloatArray, IntArray, StateDict
 from skillgeo.envs.horizon import Discounting
 from skillgeo.errors import UserError
 
 _PRIOR_STEP = 0.3  # of a Blahut-Arimoto step, for each window of fresh episodes
 _PAIRS_A_ROUND = 1 << 17
+
+
+class Restarts(NamedTuple):
+    """Two ways to give restarted skills a head start."""
+
+    donors: Donors
+    routes: Steps  # to each one's target
 
 
 class Rewards(ABC):
@@ -43,7 +52,7 @@ class Rewards(ABC):
     @abstractmethod
     def update(
         self, experience: Experience, fresh: int, window: int, progress: float
-    ) -> tuple[dict[str, float], Donors]:
+    ) -> tuple[dict[str, float], Restarts | None]:
         """Learn from the last `window` transitions, of which `fresh` are new.
 
         Returns the metrics to log, and the skills that the agent should restart.
@@ -71,10 +80,10 @@ class TaskRewards(Rewards):
 
     def update(
         self, experience: Experience, fresh: int, window: int, progress: float
-    ) -> tuple[dict[str, float], Donors]:
+    ) -> tuple[dict[str, float], Restarts | None]:
         rewards = experience.latest(fresh).rewards
         self._unit = max(self._unit, float(np.abs(rewards).max()))
-        return {"reward": float(rewards.mean())}, {}
+        return {"reward": float(rewards.mean())}, None
 
     def state_dict(self) -> StateDict:
         return {"unit": self._unit}
@@ -124,6 +133,7 @@ class Discovery(Rewards):
                 bool(config.recycle),
                 Novelty((config.novelty or 0.0) * wider, states),
                 pays_prior=not self._informative,
+                gamma=discounting.gamma,
             )
 
     def draw(self, count: int) -> Array:
@@ -160,7 +170,7 @@ class Discovery(Rewards):
 
     def update(
         self, experience: Experience, fresh: int, window: int, progress: float
-    ) -> tuple[dict[str, float], Donors]:
+    ) -> tuple[dict[str, float], Restarts | None]:
         objective, turnover = self.objective, fresh / window
         pooling, batch = self._countable and self._informative, None
         # The aids pass over all their counts, so in a large world they act every few rounds.
@@ -177,25 +187,35 @@ class Discovery(Rewards):
                 batch = Batch(states_, states_, skills_, self._tensor(masses.astype(np.float32)))
         if batch is None:
             if not len((visits := self._draw_visits(experience, window)).weights):
-                return {}, {}
+                return {}, None
             batch = self._batch(visits.steps, visits.weights, visits.absorbed)
         metrics = objective.train().update(batch)
         objective.eval()
 
-        donors: Donors = {}
         if self._informative:
             divergences = self._divergences(batch)
             metrics["information_estimate"] = float(self.weights @ divergences)
             if self.aids is None and self.config.learn_prior:
                 self.weights = step_prior(self.weights, divergences, _PRIOR_STEP * turnover)
+        restarts = None
         if aids is not None:
-            rng = np.random.Generator(get_bit_generator())  # the agent's own, while it trains
-            self.weights, donors = aids.update(self.weights, stride * turnover, progress, rng)
+            routes = Routes(experience, window, objective.features)
+            restarts = self._aid(aids, routes, stride * turnover, progress)
         if self.aids is not None:
             metrics["recycled_skills"] = self.aids.restarts.recycled
         if self._informative:
             objective.log_prior.copy_(self._tensor(np.log(bounded_prior(self.weights))))
-        return metrics, donors
+        return metrics, restarts
+
+    def _aid(
+        self, aids: OnlineAids, routes: Routes, turnover: float, progress: float
+    ) -> Restarts | None:
+        rng = np.random.Generator(get_bit_generator())  # the agent's own, while it trains
+        self.weights, donors = aids.update(self.weights, routes.depths, turnover, progress, rng)
+        if not donors:
+            return None
+        skills = np.array([*donors])
+        return Restarts(donors, routes.to(aids.restarts.targets[skills], skills))
 
     def _draw_visits(self, experience: Experience, window: int) -> WeightedSteps:
         if self.objective.final_states_only:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skillgeo.agents.aids.aims import aim_at_states, promising_targets
+from skillgeo.agents.aids.aims import aim_at_states, choose_targets, promising_targets
 from skillgeo.agents.aids.counts import VisitCounts
 from skillgeo.agents.aids.far_states import lengthened, outposts
 from skillgeo.agents.aids.prior import fit_prior, skill_divergences
-from skillgeo.agents.aids.restarts import choose_targets, merge_skills, weakest_skills
+from skillgeo.agents.aids.restarts import merge_skills, weakest_skills
 from skillgeo.agents.config import has_many_starts
 from skillgeo.agents.saved import distribution, shaped
 from skillgeo.agents.tabular.config import TabularConfig

@@ -1,6 +1,6 @@
 # @package _global_
 # What the study_* experiments share: five seeds, and little kept beyond the final analysis.
-# docs/findings.md has their results. `skillgeo analyze run=...` draws any one run's report.
+# `skillgeo analyze run=...` draws any one run's report.
 gamma: 0.9
 logs: 4
 report: false

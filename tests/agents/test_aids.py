@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from deep_worlds import Line, simulator
 from tabular_worlds import lake
 
@@ -9,6 +10,7 @@ from skillgeo.agents.aids.novelty import Novelty
 from skillgeo.agents.aids.online import OnlineAids
 from skillgeo.agents.config import objective_settings
 from skillgeo.agents.loader import build_agent
+from skillgeo.agents.sb3.routes import Routes
 from skillgeo.agents.upgrade import upgraded
 from skillgeo.errors import UserError
 
@@ -65,9 +67,9 @@ def test_the_aids_lift_another_objective():
 def test_paying_for_the_prior_turns_an_even_log_ratio_into_the_weighted_one():
     rng = np.random.default_rng(0)
     marginals, (skills, states) = rng.dirichlet(np.ones(5), 3), np.indices((3, 5)).reshape(2, -1)
-    aids = OnlineAids(3, 5, True, False, Novelty(0, 5), pays_prior=True)
+    aids = OnlineAids(3, 5, True, False, Novelty(0, 5), pays_prior=True, gamma=0.9)
     aids.count(skills, states, marginals.ravel(), 1.0)
-    weights, _ = aids.update(np.array([0.7, 0.2, 0.1]), 1.0, 1.0, rng)
+    weights, _ = aids.update(np.array([0.7, 0.2, 0.1]), None, 1.0, 1.0, rng)
     paid = aids.shape(np.log(marginals / marginals.mean(axis=0)).ravel(), states, skills)
     np.testing.assert_allclose(paid, np.log(marginals / (weights @ marginals)).ravel(), atol=1e-3)
 
@@ -96,3 +98,35 @@ def test_a_run_from_before_the_norm_after_a_cnn_keeps_its_networks():
     assert upgraded(saved, {})["agent"]["image_norm"] is False
     saved["agent"]["image_norm"] = True
     assert upgraded(saved, {}) == saved
+
+
+def wandering():
+    """An untrained agent on the lake, and the routes among its latest steps."""
+    agent = build_agent("ppo", lake().simulator(), 0.9, 0, num_envs=256, learning_rate=0.0)
+    experience = agent.learn(30_000).env.experience
+    return agent, Routes(experience, len(experience), agent.features)
+
+
+def test_a_route_leads_from_the_start_to_its_target_by_the_fewest_steps():
+    agent, routes = wandering()
+    cells = np.arange(16)
+    numbers = agent.features.numbers(agent.features.codec(cells))
+    assert routes.depths()[numbers[[1, 4, 5, 6, 9]]].tolist() == [1, 1, 2, 3, 3]
+    steps = routes.to(numbers[[6, 9]], np.array([7, 3]))
+    cell = dict(zip(numbers, cells, strict=True))
+    taken = zip(steps.skills[:, 0], steps.states[:, 0], steps.actions, strict=True)
+    down, right = 1, 2
+    assert {(skill, cell[state], action) for skill, state, action in taken} == {
+        *((7, 0, right), (7, 1, right), (7, 2, down)),
+        *((3, 0, down), (3, 4, down), (3, 8, right)),
+    }
+
+
+def test_a_skill_imitates_a_route_and_the_others_stay_as_they_were():
+    agent, routes = wandering()
+    steps = routes.to(agent.features.numbers(agent.features.codec(np.array([6]))), np.array([7]))
+    before = agent.action_probabilities(np.arange(16), agent.skills)
+    agent._actor.imitate(agent._rows(steps.states, steps.skills), torch.tensor(steps.actions))
+    after = agent.action_probabilities(np.arange(16), agent.skills)
+    assert (after[7, [0, 1, 2], [2, 2, 1]] > 0.85).all()
+    np.testing.assert_allclose(np.delete(after, 7, 0), np.delete(before, 7, 0))

@@ -3,9 +3,10 @@ import pytest
 from gymnasium import spaces
 from scipy.special import rel_entr
 
+from skillgeo.agents.aids.aims import choose_targets
 from skillgeo.agents.aids.counts import VisitCounts
 from skillgeo.agents.aids.prior import fit_prior, skill_divergences, step_prior
-from skillgeo.agents.aids.restarts import choose_targets, merge_skills, weakest_skills
+from skillgeo.agents.aids.restarts import merge_skills, weakest_skills
 from skillgeo.agents.codes import UNSEEN, Codebook
 from skillgeo.envs.horizon import Discounting, default_horizon
 from skillgeo.envs.spaces import key_function, stack

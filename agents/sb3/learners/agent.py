@@ -13,7 +13,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
 
 from skillgeo.agents.aids.far_states import breadth
-from skillgeo.agents.aids.restarts import Donors
 from skillgeo.agents.base import Agent
 from skillgeo.agents.networks.encoders import has_table, skill_network, skill_outputs
 from skillgeo.agents.networks.torch_state import optimizer_state, to_arrays, to_tensors
@@ -21,7 +20,7 @@ from skillgeo.agents.objectives.base import MOST_ACTIVATIONS, load_optimizer
 from skillgeo.agents.saved import whole
 from skillgeo.agents.sb3 import internals
 from skillgeo.agents.sb3.conditioned import MOST_FLOATS, ConditionedSkills, Config
-from skillgeo.agents.sb3.rewards import TaskRewards
+from skillgeo.agents.sb3.rewards import Restarts, TaskRewards
 from skillgeo.agents.sb3.skill_env import SkillVecEnv
 from skillgeo.agents.sb3.vec_env import SimulatorVecEnv
 from skillgeo.arrays import Array, StateDict
@@ -75,7 +74,7 @@ class DeepAgent(ConditionedSkills[Config], Agent):
         self._callback = internals.silence(self.learner)
         self._connect()
         self._reward_metrics: dict[str, float] = {}
-        self._restarts: Donors = {}
+        self._restarts: Restarts | None = None
         self._now = 0.0  # the progress at which the current round began
 
     @abstractmethod

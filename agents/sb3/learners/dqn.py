@@ -77,8 +77,8 @@ class DQNAgent(OffPolicyAgent[DQNConfig]):
     def _replay(self) -> None:
         with held_tables([self.learner.q_net_target.get_submodule("values")]):
             super()._replay()
-        if isinstance(self._actor, Heads):
-            self._actor.copy_heads(self._restarts)
+        if self._restarts and isinstance(self._actor, Heads):
+            self._actor.copy_heads(self._restarts.donors)
 
     def _act(self, rows: Tensor, deterministic: bool) -> Tensor:
         return super()._act(rows, deterministic=True)

@@ -8,7 +8,7 @@ from stable_baselines3 import PPO
 from torch import nn
 
 from skillgeo.agents.config import has_many_starts
-from skillgeo.agents.networks.encoders import held_tables
+from skillgeo.agents.networks.encoders import Heads, held_tables
 from skillgeo.agents.sb3.buffers import RewardingRolloutBuffer
 from skillgeo.agents.sb3.experience import Steps
 from skillgeo.agents.sb3.learners.agent import DeepAgent
@@ -107,6 +107,10 @@ class PPOAgent(DeepAgent[PPOConfig]):
         first = _SOFTMAX_ENTROPY if policy.discrete else _GAUSSIAN_ENTROPY
         learner.ent_coef = first * self._exploration(_EXPLORATION_ENDS)
         learner.train()
+        routes = self._restarts.routes if self._restarts else None
+        if routes and policy.discrete and isinstance(policy.actor, Heads):
+            actions = torch.as_tensor(routes.actions, device=self.device)
+            policy.actor.imitate(self._rows(routes.states, routes.skills), actions)
 
     def _rollout_rewards(self, steps: Steps, log_probabilities: Array) -> Array:
         """Rewards under an objective that has seen this rollout, with values added at cuts."""
