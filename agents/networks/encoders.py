@@ -235,7 +235,7 @@ class Heads(nn.Module):
 
     def imitate(self, rows: Tensor, actions: Tensor) -> None:
         """Start afresh the head of each skill in `rows`, and fit its logits to these actions."""
-        skills, owners = rows[:, -1].long().unique(return_inverse=True)
+        skills, owners = torch.unique(rows[:, -1].long(), return_inverse=True)
         with torch.no_grad():
             hidden = self.trunk(rows[:, :-1]).tanh()[:, None]
         weight = nn.Parameter(torch.zeros_like(self.weight[skills]))

@@ -36,13 +36,13 @@ class Soap(torch.optim.AdamW):
             }
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
         rate, decay = (self.param_groups[0][name] for name in ("lr", "weight_decay"))
         for matrix in self._matrices:
             if matrix.grad is not None:
                 direction, matrix.grad = _direction(self.state[matrix], matrix.grad), None
                 matrix.mul_(1 - rate * decay).add_(direction, alpha=-rate)
-        super().step()  # type: ignore[no-untyped-call]
+        super().step()
 
 
 def _direction(state: dict[str, Tensor], gradient: Tensor) -> Tensor:
