@@ -117,9 +117,8 @@ def flatten(space: Space[Any], batch: Any) -> Array:
     for part, piece in zip(parts(space), split(space, batch), strict=True):
         values = np.asarray(piece).reshape(len(piece), -1)
         if isinstance(part, spaces.Discrete | spaces.MultiDiscrete):
-            sizes = np.ravel(part.n if isinstance(part, spaces.Discrete) else part.nvec)
-            shifted = values - np.ravel(part.start)
-            columns += [shifted[:, [i]] == np.arange(size) for i, size in enumerate(sizes)]
+            first, sizes = ranges(part)
+            columns += [values[:, [i]] - first[i] == np.arange(n) for i, n in enumerate(sizes)]
         else:
             columns.append(values)
     return np.concatenate(columns, axis=1, dtype=np.float32)

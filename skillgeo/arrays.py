@@ -1,4 +1,4 @@
-"""Names for the array types that cross module boundaries, and a draw that several layers need."""
+"""Names for the array types that cross module boundaries, and helpers that several layers need."""
 
 from typing import Any, TypeAlias
 
@@ -18,3 +18,8 @@ def draw_columns(chances: FloatArray, rng: np.random.Generator) -> IntArray:
     """A column for each row of probabilities."""
     passed = chances.cumsum(axis=1)[:, :-1] <= rng.random((len(chances), 1))
     return np.asarray(passed.sum(axis=1))
+
+
+def in_use(weights: FloatArray) -> IntArray:
+    """The skills that have any weight, the heaviest first."""
+    return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skillgeo.arrays import Array, FloatArray, IntArray
+from skillgeo.arrays import Array, FloatArray, IntArray, in_use
 from skillgeo.envs.rollouts.episodes import acting, play, starting
 from skillgeo.envs.simulator import Plane, Simulator
 from skillgeo.errors import RunError, UserError
@@ -49,8 +49,7 @@ def cover(
     if skills.skills.ndim == 2 and hasattr(skills, "sample_skills"):
         chosen = skills.sample_skills(episodes, np.random.default_rng(seed))
     else:
-        used = np.argsort(-skills.weights, kind="stable")[: np.count_nonzero(skills.weights)]
-        chosen = skills.skills[np.sort(np.resize(used, episodes))]
+        chosen = skills.skills[np.sort(np.resize(in_use(skills.weights), episodes))]
 
     paths, phi = _Record(episodes, horizon), _Record(episodes, horizon)
     represent: Callable[[Any], Array | None] = getattr(skills, "represent", lambda _: None)

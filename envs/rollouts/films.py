@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from skillgeo.arrays import Array
+from skillgeo.arrays import Array, in_use
 from skillgeo.envs.adapters.choice import adapter_for
 from skillgeo.envs.lookup import summary
 from skillgeo.envs.models.model import Model
@@ -59,8 +59,7 @@ class Film:
 
 def heaviest(skills: Any, count: int) -> Array:
     """Up to `count` of a set of `Skills`, in their own order, and none that is out of use."""
-    order = np.argsort(-skills.weights, kind="stable")[: np.count_nonzero(skills.weights)]
-    return np.asarray(skills.skills[np.sort(order[:count])])
+    return np.asarray(skills.skills[np.sort(in_use(skills.weights)[:count])])
 
 
 def record_film(

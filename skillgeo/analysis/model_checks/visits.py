@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from skillgeo.analysis.skills import SkillSet
-from skillgeo.arrays import Array, BoolArray, FloatArray
+from skillgeo.arrays import Array, BoolArray, FloatArray, in_use
 from skillgeo.geometry.budget import Budget
 from skillgeo.geometry.checks import as_floats
 from skillgeo.geometry.information import total_variation
@@ -90,8 +90,7 @@ def _project_heaviest(
     # Counts off the model's states have no projection; the distances above already show them.
     inside = np.where(skills.mdp.reachable, counts, 0) + 1e-300 * skills.mdp.initial
     inside /= inside.sum(axis=1, keepdims=True)
-    order = np.argsort(-skills.weights, kind="stable")[: np.count_nonzero(skills.weights)]
-    parts = []
+    order, parts = in_use(skills.weights), []
     for skill in order:
         parts.append(project(skills.mdp, inside[skill], "kl", seconds))
         if budget.spent:
