@@ -57,7 +57,7 @@ class OnlineAids:
     def update(
         self,
         weights: FloatArray,
-        depths: Callable[[], IntArray],
+        depths: Callable[[], IntArray] | None,
         turnover: float,
         progress: float,
         rng: np.random.Generator,
@@ -73,7 +73,7 @@ class OnlineAids:
         donors: Donors = {}
         if self._recycle and self.restarts.is_due(turnover, progress):
             weights, donors = self.restarts.begin(
-                marginals, weights, depths(), information, progress, rng
+                marginals, weights, depths() if depths else None, information, progress, rng
             )
         self._novelty.update(weights @ marginals, information, progress)
         if self._pays_prior:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skillgeo.agents.aids.aims import promising_targets
+from skillgeo.agents.aids.aims import choose_targets, promising_targets
 from skillgeo.agents.aids.prior import SMALLEST_WEIGHT, skill_divergences
 from skillgeo.agents.saved import shaped, whole
 from skillgeo.arrays import Array, BoolArray, FloatArray, IntArray, StateDict
@@ -96,12 +96,15 @@ class RestartCycles:
         self,
         marginals: FloatArray,
         weights: FloatArray,
-        depths: IntArray,
+        depths: IntArray | None,
         information: float,
         progress: float,
         rng: np.random.Generator,
     ) -> tuple[FloatArray, Donors]:
-        """Aim the skills that add least at new targets. A donor is the one most often there."""
+        """Aim the skills that add least at new targets. A donor is the one most often there.
+
+        Targets are rare states, unless the steps to each are known, and so what it would add.
+        """
         self._began, self._windows = progress, 0.0
         everyone = np.ones(len(weights), bool)
         most = math.ceil(_MOST_FREED * len(weights))
@@ -114,7 +117,10 @@ class RestartCycles:
             freed = weakest_skills(marginals, weights, everyone, math.ceil(most / 4))
         seen = np.flatnonzero(marginals.any(axis=0))
         mean, share = (weights @ marginals)[seen], 1 / len(weights)
-        chosen = promising_targets(len(freed), mean, depths[seen], share, self._gamma, rng)
+        if depths is None:
+            chosen = choose_targets(mean, len(freed), rng)
+        else:
+            chosen = promising_targets(len(freed), mean, depths[seen], share, self._gamma, rng)
         self.targets[freed] = seen[chosen]
         self.recycled += len(freed)
         donors = marginals[:, self.targets[freed]].argmax(axis=0)

@@ -32,7 +32,7 @@ class Restarts(NamedTuple):
     """Two ways to give restarted skills a head start."""
 
     donors: Donors
-    routes: Steps  # to each one's target
+    routes: Steps | None  # to each one's target
 
 
 class Rewards(ABC):
@@ -199,7 +199,8 @@ class Discovery(Rewards):
                 self.weights = step_prior(self.weights, divergences, _PRIOR_STEP * turnover)
         restarts = None
         if aids is not None:
-            routes = Routes(experience, window, objective.features)
+            following = self.config.follows_routes
+            routes = Routes(experience, window, objective.features) if following else None
             restarts = self._aid(aids, routes, stride * turnover, progress)
         if self.aids is not None:
             metrics["recycled_skills"] = self.aids.restarts.recycled
@@ -208,14 +209,17 @@ class Discovery(Rewards):
         return metrics, restarts
 
     def _aid(
-        self, aids: OnlineAids, routes: Routes, turnover: float, progress: float
+        self, aids: OnlineAids, routes: Routes | None, turnover: float, progress: float
     ) -> Restarts | None:
         rng = np.random.Generator(get_bit_generator())  # the agent's own, while it trains
-        self.weights, donors = aids.update(self.weights, routes.depths, turnover, progress, rng)
+        depths = routes.depths if routes else None
+        self.weights, donors = aids.update(self.weights, depths, turnover, progress, rng)
         if not donors:
             return None
         skills = np.array([*donors])
-        return Restarts(donors, routes.to(aids.restarts.targets[skills], skills))
+        return Restarts(
+            donors, routes.to(aids.restarts.targets[skills], skills) if routes else None
+        )
 
     def _draw_visits(self, experience: Experience, window: int) -> WeightedSteps:
         if self.objective.final_states_only:
