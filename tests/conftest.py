@@ -3,6 +3,7 @@ import os
 import pytest
 
 os.environ["WANDB_ERROR_REPORTING"] = "false"
+os.environ.pop("WANDB_MODE", None)  # it would beat the offline default
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 # The suite runs one worker per core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
