@@ -1,6 +1,7 @@
 """Scoring a method on the suite."""
 
 import csv
+import importlib
 import runpy
 from contextlib import closing
 from dataclasses import replace
@@ -154,6 +155,14 @@ def test_refreshing_replaces_a_methods_runs_and_keeps_the_rest(tmp_path):
     reference.refresh([replace(old, share=0.5)], path)
     assert reference.read_reference(path) == [replace(old, share=0.5), idle]
     assert reference.comparable([old, idle, replace(idle, version=-1)], "full") == [idle]
+
+
+def test_the_findings_are_those_of_the_studys_rows(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    results = importlib.import_module("study.results")
+    page = results.PAGE.read_text(encoding="utf-8")
+    assert page.count("<!-- table: ") == 6
+    assert results.drawn(page) == page
 
 
 def test_the_manuals_tables_are_those_of_the_reference_results(monkeypatch):
