@@ -104,6 +104,8 @@ def _check_unchanged(env: Env, fresh: Env, other: Env) -> None:
         layer.has_reset for layer in wrappers.chain(env) if isinstance(layer, OrderEnforcing)
     )
     ours, theirs = vars(env.unwrapped), vars(fresh)
+    # `extract_mdp` plays beneath the wrappers, and leaves a generator behind.
+    used |= ours.get("_np_random") is not None and theirs.get("_np_random") is None
     changed: list[str] = [name for name in ("step", "reset") if name in ours and name not in theirs]
     for name, value in theirs.items():
         plain = isinstance(value, int | float | str | tuple) or not used

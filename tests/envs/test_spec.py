@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
-from skillgeo.envs.models.extract import build_model
+from skillgeo.envs.models.extract import build_model, extract_mdp
 from skillgeo.envs.spec import EnvSpec
 from skillgeo.errors import UserError
 
@@ -87,3 +87,9 @@ def test_every_shipped_config_builds(path):
     del fields["defaults"]
     env = EnvSpec(**fields).make()
     assert env.reset(seed=0)[0] in env.observation_space
+
+
+def test_an_environment_can_still_be_copied_after_its_mdp_was_extracted():
+    env = gymnasium.make("skillgeo/RandomMaze-v0", size=4, seed=71)
+    extract_mdp(env, gamma=0.9)
+    assert EnvSpec.of(env).kwargs == {"size": 4, "seed": 71}
