@@ -24,6 +24,8 @@ SLOW = {
     "Ant-v5": {"include_cfrc_ext_in_observation": False, "terminate_when_unhealthy": False},
     "HalfCheetah-v5": {},
     "Hopper-v5": {},
+    "Walker2d-v5": {},
+    "Humanoid-v5": {},
     "MiniGrid-DoorKey-8x8-v0": {},
 }
 MODELLED = [

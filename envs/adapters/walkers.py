@@ -1,4 +1,4 @@
-"""Ant and HalfCheetah, with the physics in threads and all the rest in arrays.
+"""Gymnasium's running robots, with the physics in threads and all the rest in arrays.
 
 Each copy keeps its own `MjData`, solver warm start included, and `mj_step` releases the
 interpreter's lock. `mujoco.rollout` would drop the warm start and the contact forces between steps,
@@ -12,7 +12,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from skillgeo.arrays import Array, FloatArray, IntArray
+from skillgeo.arrays import Array, BoolArray, FloatArray, IntArray
 from skillgeo.envs.adapters.base import Adapter, shallow_copy
 from skillgeo.envs.adapters.real_copies import RealCopies
 from skillgeo.envs.batched import Moves
@@ -83,6 +83,31 @@ class Cheetahs(_Walkers):
         return rewards, np.zeros(self.num_envs, bool), False
 
 
+class Bipeds(Cheetahs):
+    """Robots that move as the cheetah does, but can fall over."""
+
+    def observe(self) -> Array:
+        observations = super().observe()
+        speeds = observations[:, -self._world.model.nv :]
+        speeds.clip(-10, 10, out=speeds)
+        return observations
+
+    def advance(self, actions: Any) -> Moves:
+        world, rewards, healthy = self._world, super().advance(actions)[0], self._healthy()
+        fallen = ~healthy & bool(world._terminate_when_unhealthy)
+        return rewards + healthy * world._healthy_reward, fallen, False
+
+    def _healthy(self) -> BoolArray:
+        world, (height, angle) = self._world, np.array(self._qpos)[:, 1:3].T
+        return _within(height, world._healthy_z_range) & _within(angle, world._healthy_angle_range)
+
+
+class Hoppers(Bipeds):
+    def _healthy(self) -> BoolArray:
+        state = np.hstack([self._qpos, self._qvel])[:, 2:]
+        return super()._healthy() & _within(state, self._world._healthy_state_range).all(axis=1)
+
+
 class Ants(_Walkers):
     axes = 2
 
@@ -113,4 +138,8 @@ class Ants(_Walkers):
         return np.asarray(forces.clip(*self._world._contact_force_range))
 
 
-WALKERS = {"ant_v5": Ants, "half_cheetah_v5": Cheetahs}
+def _within(values: Array, limits: tuple[float, float]) -> BoolArray:
+    return np.asarray((limits[0] < values) & (values < limits[1]))
+
+
+WALKERS = {"ant_v5": Ants, "half_cheetah_v5": Cheetahs, "hopper_v5": Hoppers, "walker2d_v5": Bipeds}

@@ -22,6 +22,11 @@ ROBOTS = [
     ),
     ("HalfCheetah-v5", {}),
     ("HalfCheetah-v5", PUBLISHED | {"frame_skip": 3, "ctrl_cost_weight": 0.3}),
+    ("Hopper-v5", {"healthy_z_range": [1.15, 2]}),
+    ("Hopper-v5", {"healthy_state_range": [-3, 3], "healthy_reward": 2.5}),
+    ("Hopper-v5", PUBLISHED | {"terminate_when_unhealthy": False}),
+    ("Walker2d-v5", {"healthy_angle_range": [-0.5, 0.5]}),
+    ("Walker2d-v5", PUBLISHED | {"terminate_when_unhealthy": False}),
 ]
 
 
@@ -51,10 +56,10 @@ def test_robots_match_gymnasium_step_for_step(name, kwargs):
             assert np.array_equal(info["final_obs"][row], details["final_obs"][row])
             assert info["final_position"][row, 0] == details["final_info"]["x_position"][row]
         falls += ours[1].sum()
-    assert (falls > 0) == ("healthy_z_range" in kwargs)
+    assert (falls > 0) == any(key.endswith("_range") for key in kwargs)
 
 
-@pytest.mark.parametrize("name", ["Ant-v5", "Hopper-v5", "Pendulum-v1"])
+@pytest.mark.parametrize("name", ["Ant-v5", "Swimmer-v5", "Pendulum-v1"])
 def test_a_state_saved_with_two_threads_goes_on_with_one_and_back(name):
     two, one = (make_simulator(EnvSpec(id=name), threads=n).make(3, 12) for n in (2, 1))
     for saved, loaded in [(two, one), (one, two)]:
@@ -68,6 +73,20 @@ def test_a_state_saved_with_two_threads_goes_on_with_one_and_back(name):
         np.testing.assert_equal(saved.reset(options=mask), loaded.reset(options=mask))
         np.testing.assert_equal(run(saved, 20), run(loaded, 20))
     two.close()
+
+
+def test_robots_in_threads_go_on_from_a_state_of_real_environments():
+    real, ours = (
+        make_simulator(EnvSpec(id="Hopper-v5"), kind=kind).make(3, 12)
+        for kind in ("gymnasium", "auto")
+    )
+    real.reset(seed=1)
+    run(real, 17)
+    ours.reset(seed=0)
+    ours.load_state_dict(real.state_dict())
+    np.testing.assert_equal(
+        [step[0] for step in run(real, 20)], [step[0] for step in run(ours, 20)]
+    )
 
 
 def test_workers_step_an_environment_that_only_this_process_registered(capfd):
