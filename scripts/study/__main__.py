@@ -52,12 +52,14 @@ def main() -> None:
         parser.error(f"there is no question {min(unknown)}")
     torch.set_num_threads(1)
     arms = [arm for question in options.questions for arm in QUESTIONS[question]]
+    done = {tuple(row[name] for name in results.KEY) for row in results.read()}
     for seed, arm in product(options.seeds, arms):
         for task in arm.tasks:
-            key = {"suite": arm.suite, "arm": arm.name, "task": task, "seed": seed}
-            if not any(key.items() <= row.items() for row in results.read()):
-                results.add(key | run(arm, task, seed, options.out))
-                print(*key.values(), flush=True)
+            if (key := (arm.suite, arm.name, task, seed)) not in done:
+                names = dict(zip(results.KEY, key, strict=True))
+                results.add(names | run(arm, task, seed, options.out))
+                done.add(key)
+                print(*key, flush=True)
     if not options.questions:
         results.PAGE.write_text(results.drawn(results.PAGE.read_text("utf-8")), "utf-8")
 

@@ -18,8 +18,10 @@ from study import arms
 DOCS = Path(__file__).parents[2] / "docs"
 DATA, PAGE = DOCS / "study.csv", DOCS / "findings.md"
 VERDICTS = ("vertex", "skill_bound", "optimal_prior")
+KEY = ("suite", "arm", "task", "seed")
 COLUMNS = (
-    *("suite", "arm", "task", "seed", "refused", "share", "cost", "uniform_cost", "regret"),
+    *KEY,
+    *("refused", "share", "cost", "uniform_cost", "regret"),
     *("reached", "gain", "coverage", "estimate_error", "distinct_skills", "vertex_distance"),
     *VERDICTS,
 )

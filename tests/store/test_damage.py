@@ -118,6 +118,10 @@ def opened():
     return run.analysis and run.analysis.to_json(), run.figures
 
 
+def watched():
+    return skillgeo.watch("run", "summary/film.gif", skills=2, steps=3, size=64).read_bytes()
+
+
 COMMANDS = {
     "analyze": analysed,
     "evaluate": lambda: skillgeo.evaluate("run", BEST_SKILL)["summary"],
@@ -125,6 +129,7 @@ COMMANDS = {
     "resume": resumed,
     "load": acted,
     "open": opened,
+    "watch": watched,
 }
 
 
