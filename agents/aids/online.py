@@ -7,7 +7,7 @@ import numpy as np
 from skillgeo.agents.aids.counts import VisitCounts
 from skillgeo.agents.aids.novelty import Novelty
 from skillgeo.agents.aids.prior import bounded_prior, skill_divergences, step_prior
-from skillgeo.agents.aids.restarts import REVIVAL, Donors, RestartCycles
+from skillgeo.agents.aids.restarts import REVIVAL, RestartCycles, Restarts
 from skillgeo.agents.saved import shaped
 from skillgeo.arrays import Array, FloatArray, IntArray, StateDict
 
@@ -61,7 +61,7 @@ class OnlineAids:
         turnover: float,
         progress: float,
         rng: np.random.Generator,
-    ) -> tuple[FloatArray, Donors]:
+    ) -> tuple[FloatArray, Restarts | None]:
         """The next prior, and the skills to restart. `depths` gives the steps to each state."""
         marginals = self.counts.marginals()
         divergences = skill_divergences(marginals, weights)
@@ -70,16 +70,16 @@ class OnlineAids:
             revival = REVIVAL * turnover * (1 - progress)
             weights = step_prior(weights, divergences, _PRIOR_STEP * turnover)
             weights = (1 - revival) * weights + revival / len(weights)
-        donors: Donors = {}
+        restarts = None
         if self._recycle and self.restarts.is_due(turnover, progress):
-            weights, donors = self.restarts.begin(
+            weights, restarts = self.restarts.begin(
                 marginals, weights, depths() if depths else None, information, progress, rng
             )
         self._novelty.update(weights @ marginals, information, progress)
         if self._pays_prior:
             even, weighted = marginals.mean(axis=0), bounded_prior(weights) @ marginals
             self._prior_pay[:] = np.log((even + 1e-30) / (weighted + 1e-30))
-        return weights, donors
+        return weights, restarts
 
     def state_dict(self) -> StateDict:
         shaping = {"novelty": self._novelty.state_dict(), "prior_pay": self._prior_pay.copy()}

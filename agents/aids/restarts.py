@@ -5,6 +5,7 @@ none. Restarting the skills that add least, aimed at states that others neglect,
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,6 @@ from skillgeo.agents.aids.prior import SMALLEST_WEIGHT, skill_divergences
 from skillgeo.agents.saved import shaped, whole
 from skillgeo.arrays import Array, BoolArray, FloatArray, IntArray, StateDict
 
-Donors = dict[int, int]  # each skill to restart, and the skill that it should start from
-
 REVIVAL = 0.01  # the share of the prior that is spread evenly, so that a skill can come back
 _RESTARTING = (0.1, 0.75)  # times are shares of the run
 _CYCLE = 0.04
@@ -22,6 +21,14 @@ _AIMED = 0.75  # of a cycle, in which a restarted skill is paid only for reachin
 _MOST_FREED = 0.25  # of the skills, in one cycle
 _MERGE_LOSS = 7e-4  # of the information, for one merge
 _NO_TARGET = -1
+
+
+class Restarts(NamedTuple):
+    """The skills to restart, each with its target and the skill that is most often there."""
+
+    skills: IntArray
+    targets: IntArray
+    donors: IntArray
 
 
 def merge_skills(
@@ -100,8 +107,8 @@ class RestartCycles:
         information: float,
         progress: float,
         rng: np.random.Generator,
-    ) -> tuple[FloatArray, Donors]:
-        """Aim the skills that add least at new targets. A donor is the one most often there.
+    ) -> tuple[FloatArray, Restarts]:
+        """Aim the skills that add least at new targets.
 
         Targets are rare states, unless the steps to each are known, and so what it would add.
         """
@@ -115,16 +122,15 @@ class RestartCycles:
             weights /= weights.sum()
         else:  # here every restart costs information while it lasts
             freed = weakest_skills(marginals, weights, everyone, math.ceil(most / 4))
-        seen = np.flatnonzero(marginals.any(axis=0))
+        seen = np.flatnonzero(marginals.any(axis=0) if depths is None else depths >= 0)
         mean, share = (weights @ marginals)[seen], 1 / len(weights)
         if depths is None:
             chosen = choose_targets(mean, len(freed), rng)
         else:
             chosen = promising_targets(len(freed), mean, depths[seen], share, self._gamma, rng)
-        self.targets[freed] = seen[chosen]
+        self.targets[freed] = targets = seen[chosen]
         self.recycled += len(freed)
-        donors = marginals[:, self.targets[freed]].argmax(axis=0)
-        return weights, dict(zip(freed.tolist(), donors.tolist(), strict=True))
+        return weights, Restarts(freed, targets, marginals[:, targets].argmax(axis=0))
 
     def state_dict(self) -> StateDict:
         return {

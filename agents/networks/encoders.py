@@ -1,6 +1,6 @@
 """The networks that agents and objectives are built from. All of them take codes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from typing import ClassVar, Protocol
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from skillgeo.agents.networks.config import MOST_DEPTH, MOST_WIDTH
 from skillgeo.agents.networks.features import Features
 from skillgeo.agents.networks.layers import Convolutions, Waves
-from skillgeo.arrays import Array
+from skillgeo.arrays import Array, IntArray
 from skillgeo.errors import UserError
 
 _MOST_WEIGHTS = 1 << 27  # in one network; training holds four floats for each
@@ -228,10 +228,10 @@ class Heads(nn.Module):
             self._held = None
 
     @torch.no_grad()
-    def copy_heads(self, donors: Mapping[int, int]) -> None:
-        """Make the head of each skill in `donors` a copy of its donor's."""
+    def copy_heads(self, skills: IntArray, donors: IntArray) -> None:
+        """Make the head of each of `skills` a copy of its donor's."""
         for parameter in (self.weight, self.bias):
-            parameter[list(donors)] = parameter[list(donors.values())]
+            parameter[skills.tolist()] = parameter[donors.tolist()]
 
     def imitate(self, rows: Tensor, actions: Tensor) -> None:
         """Start afresh the head of each skill in `rows`, and fit its logits to these actions."""

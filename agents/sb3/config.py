@@ -45,7 +45,6 @@ class DiscoveryConfig(Switches, AgentConfig):
     num_envs: int | None = None
 
     novelty_grows: ClassVar[bool] = False  # with the world; replayed values lag a large bonus
-    follows_routes: ClassVar[bool] = False  # whether restarted skills imitate recent episodes
 
     def __post_init__(self) -> None:
         self.check_limits(_LIMITS)

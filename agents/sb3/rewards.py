@@ -1,7 +1,7 @@
 """What a neural agent is paid for: an objective's skills, or the environment's own task."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -12,14 +12,13 @@ from skillgeo.agents.aids.far_states import breadth
 from skillgeo.agents.aids.novelty import Novelty
 from skillgeo.agents.aids.online import MOST_PAIRS, OnlineAids
 from skillgeo.agents.aids.prior import bounded_prior, step_prior
-from skillgeo.agents.aids.restarts import Donors
+from skillgeo.agents.aids.restarts import Restarts
 from skillgeo.agents.aids.switches import NAMES
 from skillgeo.agents.networks.torch_state import optimizer_state, to_arrays, to_tensors
 from skillgeo.agents.objectives.base import MOST_ACTIVATIONS, Batch, Objective, load_optimizer
 from skillgeo.agents.saved import distribution, shaped, whole
 from skillgeo.agents.sb3.config import DiscoveryConfig
 from skillgeo.agents.sb3.experience import Experience, Steps, WeightedSteps
-from skillgeo.agents.sb3.routes import Routes
 from skillgeo.arrays import Array, BoolArray, FloatArray, IntArray, StateDict
 from skillgeo.envs.horizon import Discounting
 from skillgeo.errors import UserError
@@ -27,12 +26,7 @@ from skillgeo.errors import UserError
 _PRIOR_STEP = 0.3  # of a Blahut-Arimoto step, for each window of fresh episodes
 _PAIRS_A_ROUND = 1 << 17
 
-
-class Restarts(NamedTuple):
-    """Two ways to give restarted skills a head start."""
-
-    donors: Donors
-    routes: Steps | None  # to each one's target
+Depths = Callable[[], IntArray] | None  # the steps to each state, if the learner keeps track
 
 
 class Rewards(ABC):
@@ -51,7 +45,12 @@ class Rewards(ABC):
 
     @abstractmethod
     def update(
-        self, experience: Experience, fresh: int, window: int, progress: float
+        self,
+        experience: Experience,
+        fresh: int,
+        window: int,
+        progress: float,
+        depths: Depths = None,
     ) -> tuple[dict[str, float], Restarts | None]:
         """Learn from the last `window` transitions, of which `fresh` are new.
 
@@ -79,7 +78,12 @@ class TaskRewards(Rewards):
         return torch.as_tensor(steps.rewards / (self._unit or 1.0), device=self._device)
 
     def update(
-        self, experience: Experience, fresh: int, window: int, progress: float
+        self,
+        experience: Experience,
+        fresh: int,
+        window: int,
+        progress: float,
+        depths: Depths = None,
     ) -> tuple[dict[str, float], Restarts | None]:
         rewards = experience.latest(fresh).rewards
         self._unit = max(self._unit, float(np.abs(rewards).max()))
@@ -169,7 +173,12 @@ class Discovery(Rewards):
         return rewards.cpu().numpy().astype(np.float32)
 
     def update(
-        self, experience: Experience, fresh: int, window: int, progress: float
+        self,
+        experience: Experience,
+        fresh: int,
+        window: int,
+        progress: float,
+        depths: Depths = None,
     ) -> tuple[dict[str, float], Restarts | None]:
         objective, turnover = self.objective, fresh / window
         pooling, batch = self._countable and self._informative, None
@@ -199,27 +208,15 @@ class Discovery(Rewards):
                 self.weights = step_prior(self.weights, divergences, _PRIOR_STEP * turnover)
         restarts = None
         if aids is not None:
-            following = self.config.follows_routes
-            routes = Routes(experience, window, objective.features) if following else None
-            restarts = self._aid(aids, routes, stride * turnover, progress)
+            rng = np.random.Generator(get_bit_generator())  # the agent's own, while it trains
+            self.weights, restarts = aids.update(
+                self.weights, depths, stride * turnover, progress, rng
+            )
         if self.aids is not None:
             metrics["recycled_skills"] = self.aids.restarts.recycled
         if self._informative:
             objective.log_prior.copy_(self._tensor(np.log(bounded_prior(self.weights))))
         return metrics, restarts
-
-    def _aid(
-        self, aids: OnlineAids, routes: Routes | None, turnover: float, progress: float
-    ) -> Restarts | None:
-        rng = np.random.Generator(get_bit_generator())  # the agent's own, while it trains
-        depths = routes.depths if routes else None
-        self.weights, donors = aids.update(self.weights, depths, turnover, progress, rng)
-        if not donors:
-            return None
-        skills = np.array([*donors])
-        return Restarts(
-            donors, routes.to(aids.restarts.targets[skills], skills) if routes else None
-        )
 
     def _draw_visits(self, experience: Experience, window: int) -> WeightedSteps:
         if self.objective.final_states_only:

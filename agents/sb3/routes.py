@@ -1,52 +1,71 @@
-"""The quickest way that a recent episode took to each state."""
-
-from dataclasses import replace
-from functools import cached_property
+"""The quickest way that the agent has found to each state."""
 
 import numpy as np
 
 from skillgeo.agents.networks.features import Features
-from skillgeo.agents.sb3.experience import LONGEST, Experience, Steps
-from skillgeo.arrays import IntArray
+from skillgeo.agents.saved import shaped, whole
+from skillgeo.agents.sb3.experience import LONGEST, Steps
+from skillgeo.arrays import Array, IntArray, StateDict
 
 
 class Routes:
-    """Among the last `window` transitions. States are the numbers that `features` gives them."""
+    """Keeps the step of the earliest arrival at each observation, for the whole run.
 
-    def __init__(self, experience: Experience, window: int, features: Features) -> None:
-        self._experience, self._window, self._features = experience, window, features
+    The states that most need a skill are those that no skill visits any more. States are the
+    numbers that `features` gives to observations.
+    """
 
-    @cached_property
-    def _steps(self) -> Steps:
-        return self._experience.latest(self._window)
+    def __init__(self, features: Features, num_actions: int) -> None:
+        size = features.count or 0
+        self._features, self._num_actions = features, num_actions
+        self._depths = np.full(size, LONGEST)
+        self._origins, self._actions = np.zeros((2, size), np.int64)
 
-    @cached_property
-    def _ends(self) -> IntArray:
-        """(S,): the row of the earliest arrival at each state, or -1."""
-        steps = self._steps
-        whole = np.flatnonzero(np.arange(len(steps)) >= steps.times * self._experience.copies)
-        order = whole[np.argsort(steps.times[whole], kind="stable")]
-        reached = self._features.numbers(steps.next_states[order])
-        states, first = np.unique(reached, return_index=True)
-        ends = np.full(self._features.count or 0, -1)
-        ends[states] = order[first]
-        return ends
+    def add(self, steps: Steps) -> None:
+        origins, ends = self._places(steps.states), self._places(steps.next_states)
+        self._depths[origins[steps.times == 0]] = 0
+        np.minimum.at(self._depths, ends, steps.times + 1)
+        # The latest of equal arrivals is kept, as a trained skill owes less to luck.
+        rows = np.flatnonzero(steps.times + 1 == self._depths[ends])
+        ends = ends[rows]
+        self._origins[ends] = origins[rows]
+        if self._num_actions:
+            self._actions[ends] = steps.actions[rows]
 
     def depths(self) -> IntArray:
-        """(S,): the length of each route. Where there is none, it is longer than any episode."""
-        return np.where(self._ends < 0, LONGEST, self._steps.times[self._ends] + 1)
+        """(S,): the earliest arrival at each state, or -1 if there was none."""
+        ends = self._ends()
+        return np.where(ends < 0, -1, self._depths[ends])
 
-    def to(self, targets: IntArray, skills: IntArray) -> Steps:
-        """The steps to each target that has a route, as if its skill had taken them.
+    def to(self, targets: IntArray) -> tuple[IntArray, Array, IntArray]:
+        """For each step on the way to these: which target it serves, its code, and its action."""
+        places = self._ends()[targets]
+        owners = np.flatnonzero(places >= 0)
+        steps = np.zeros((2, 0), np.int64)
+        places = places[owners]
+        while len(places):
+            onward = self._depths[self._origins[places]] < self._depths[places]
+            steps = np.hstack([steps, [owners[onward], places[onward]]])
+            owners, places = owners[onward], self._origins[places[onward]]
+        owners, places = steps
+        return owners, self._origins[places, None].astype(np.float32), self._actions[places]
 
-        Of the steps from one observation, only the last that left it is kept.
-        """
-        steps, ends = self._steps, self._ends[targets]
-        lengths = np.where(ends < 0, 0, steps.times[ends] + 1)
-        owners = np.repeat(np.arange(len(targets)), lengths)
-        back = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners]
-        taken = steps.take(ends[owners] - back * self._experience.copies)
-        taken = replace(taken, skills=skills[owners, None].astype(np.float32))
-        moved = np.flatnonzero((taken.states != taken.next_states).any(axis=1))
-        pairs = np.hstack([taken.states, taken.skills])[moved]
-        return taken.take(moved[np.unique(pairs, axis=0, return_index=True)[1]])
+    def _ends(self) -> IntArray:
+        """(S,): the nearest observation that shows each state, or -1."""
+        known = np.argsort(self._depths, kind="stable")[: np.sum(self._depths < LONGEST)]
+        states, first = np.unique(self._features.numbers(known[:, None]), return_index=True)
+        ends = np.full(len(self._depths), -1)
+        ends[states] = known[first]
+        return ends
+
+    def _places(self, codes: Array) -> IntArray:
+        return np.minimum(codes[:, 0].astype(np.int64), len(self._depths) - 1)
+
+    def state_dict(self) -> StateDict:
+        return {"tree": np.array([self._depths, self._origins, self._actions])}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        depths, origins, actions = shaped("routes", state["tree"], 3, len(self._depths))
+        self._depths = whole("depths", depths, 0, LONGEST)
+        self._origins = whole("origins", origins, 0, len(depths) - 1)
+        self._actions = whole("actions", actions, 0, max(0, self._num_actions - 1))

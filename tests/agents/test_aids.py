@@ -101,32 +101,46 @@ def test_a_run_from_before_the_norm_after_a_cnn_keeps_its_networks():
 
 
 def wandering():
-    """An untrained agent on the lake, and the routes among its latest steps."""
+    """An untrained agent on the lake, and the number that it gives each cell."""
     agent = build_agent("ppo", lake().simulator(), 0.9, 0, num_envs=256, learning_rate=0.0)
-    experience = agent.learn(30_000).env.experience
-    return agent, Routes(experience, len(experience), agent.features)
+    agent.learn(30_000)
+    return agent, agent.features.numbers(agent.features.codec(np.arange(16)))
 
 
 def test_a_route_leads_from_the_start_to_its_target_by_the_fewest_steps():
-    agent, routes = wandering()
-    cells = np.arange(16)
-    numbers = agent.features.numbers(agent.features.codec(cells))
-    assert routes.depths()[numbers[[1, 4, 5, 6, 9]]].tolist() == [1, 1, 2, 3, 3]
-    steps = routes.to(numbers[[6, 9]], np.array([7, 3]))
-    cell = dict(zip(numbers, cells, strict=True))
-    taken = zip(steps.skills[:, 0], steps.states[:, 0], steps.actions, strict=True)
+    agent, numbers = wandering()
+    assert agent._routes.depths()[numbers[[0, 1, 4, 5, 6, 9]]].tolist() == [0, 1, 1, 2, 3, 3]
+    owners, codes, actions = agent._routes.to(numbers[[6, 0, 9]])
+    cell = dict(zip(numbers, range(16), strict=True))
     down, right = 1, 2
-    assert {(skill, cell[state], action) for skill, state, action in taken} == {
-        *((7, 0, right), (7, 1, right), (7, 2, down)),
-        *((3, 0, down), (3, 4, down), (3, 8, right)),
+    assert set(zip(owners, map(cell.get, codes[:, 0]), actions, strict=True)) == {
+        *((0, 0, right), (0, 1, right), (0, 2, down)),
+        *((2, 0, down), (2, 4, down), (2, 8, right)),
     }
 
 
+def test_a_route_outlives_the_episodes_that_took_it_and_a_checkpoint():
+    agent, numbers = wandering()
+    routes, steps = Routes(agent.features, 4), agent.env.experience.latest(10**6)
+    assert (routes.depths() == -1).all() and not len(routes.to(numbers)[0])
+    routes.load_state_dict(agent._routes.state_dict())
+    routes.add(steps.take(np.flatnonzero(steps.times == 0)))
+    np.testing.assert_equal(routes.to(numbers), agent._routes.to(numbers))
+    assert routes.depths()[numbers[9]] == 3
+
+
+def test_a_saved_route_that_runs_in_a_circle_still_ends():
+    agent, _ = wandering()
+    routes = Routes(agent.features, 4)
+    routes.load_state_dict({"tree": np.array([[5] * 16, [1, 0] * 8, [0] * 16])})
+    assert not len(routes.to(np.arange(16))[0])
+
+
 def test_a_skill_imitates_a_route_and_the_others_stay_as_they_were():
-    agent, routes = wandering()
-    steps = routes.to(agent.features.numbers(agent.features.codec(np.array([6]))), np.array([7]))
+    agent, numbers = wandering()
+    _, codes, actions = agent._routes.to(numbers[[6]])
     before = agent.action_probabilities(np.arange(16), agent.skills)
-    agent._actor.imitate(agent._rows(steps.states, steps.skills), torch.tensor(steps.actions))
+    agent._actor.imitate(agent._rows(codes, np.array([[7]])), torch.tensor(actions))
     after = agent.action_probabilities(np.arange(16), agent.skills)
     assert (after[7, [0, 1, 2], [2, 2, 1]] > 0.85).all()
     np.testing.assert_allclose(np.delete(after, 7, 0), np.delete(before, 7, 0))

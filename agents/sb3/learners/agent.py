@@ -13,6 +13,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
 
 from skillgeo.agents.aids.far_states import breadth
+from skillgeo.agents.aids.restarts import Restarts
 from skillgeo.agents.base import Agent
 from skillgeo.agents.networks.encoders import has_table, skill_network, skill_outputs
 from skillgeo.agents.networks.torch_state import optimizer_state, to_arrays, to_tensors
@@ -20,7 +21,7 @@ from skillgeo.agents.objectives.base import MOST_ACTIVATIONS, load_optimizer
 from skillgeo.agents.saved import whole
 from skillgeo.agents.sb3 import internals
 from skillgeo.agents.sb3.conditioned import MOST_FLOATS, ConditionedSkills, Config
-from skillgeo.agents.sb3.rewards import Restarts, TaskRewards
+from skillgeo.agents.sb3.rewards import Depths, TaskRewards
 from skillgeo.agents.sb3.skill_env import SkillVecEnv
 from skillgeo.agents.sb3.vec_env import SimulatorVecEnv
 from skillgeo.arrays import Array, StateDict
@@ -185,11 +186,11 @@ class DeepAgent(ConditionedSkills[Config], Agent):
     def _abandon_round(self) -> bool:
         return self.env.abandon_episodes()  # networks change only once a round has its steps
 
-    def _update_rewards(self) -> None:
+    def _update_rewards(self, depths: Depths = None) -> None:
         experience, num_envs = self.env.experience, self.env.num_envs
         window = min(self._window(num_envs), experience.capacity)
         self._reward_metrics, self._restarts = self.rewards.update(
-            experience, num_envs * self.round_length, window, self._now
+            experience, num_envs * self.round_length, window, self._now, depths
         )
 
     def _act(self, rows: Tensor, deterministic: bool) -> Tensor:

@@ -17,7 +17,6 @@ class PPOConfig(DeepConfig):
     epochs: int | None = None
     gae_lambda: float | None = None
     novelty_grows: ClassVar[bool] = True
-    follows_routes: ClassVar[bool] = True
 
 
 @dataclass

@@ -78,7 +78,7 @@ class DQNAgent(OffPolicyAgent[DQNConfig]):
         with held_tables([self.learner.q_net_target.get_submodule("values")]):
             super()._replay()
         if self._restarts and isinstance(self._actor, Heads):
-            self._actor.copy_heads(self._restarts.donors)
+            self._actor.copy_heads(self._restarts.skills, self._restarts.donors)
 
     def _act(self, rows: Tensor, deterministic: bool) -> Tensor:
         return super()._act(rows, deterministic=True)

@@ -1,5 +1,6 @@
 """Skills learned by stable-baselines3's PPO."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,9 @@ from skillgeo.agents.sb3.experience import Steps
 from skillgeo.agents.sb3.learners.agent import DeepAgent
 from skillgeo.agents.sb3.learners.config import PPOConfig
 from skillgeo.agents.sb3.learners.policies import ActorCritic
-from skillgeo.arrays import Array
+from skillgeo.agents.sb3.rewards import Discovery
+from skillgeo.agents.sb3.routes import Routes
+from skillgeo.arrays import Array, StateDict
 
 # The first weight of the entropy bonus, beside advantages of unit variance.
 _SOFTMAX_ENTROPY, _GAUSSIAN_ENTROPY = 0.1, 0.01
@@ -72,6 +75,13 @@ class PPOAgent(DeepAgent[PPOConfig]):
     def _actor(self) -> nn.Module:
         return self._policy.actor
 
+    @cached_property
+    def _routes(self) -> Routes | None:
+        """For restarted skills to imitate."""
+        if not (isinstance(self.rewards, Discovery) and self.rewards.config.recycle):
+            return None
+        return Routes(self.rewards.objective.features, self.actions.count or 0)
+
     def _make_learner(self) -> PPO:
         return PPO(
             ActorCritic,  # type: ignore[arg-type]
@@ -107,14 +117,17 @@ class PPOAgent(DeepAgent[PPOConfig]):
         first = _SOFTMAX_ENTROPY if policy.discrete else _GAUSSIAN_ENTROPY
         learner.ent_coef = first * self._exploration(_EXPLORATION_ENDS)
         learner.train()
-        routes = self._restarts.routes if self._restarts else None
-        if routes and policy.discrete and isinstance(policy.actor, Heads):
-            actions = torch.as_tensor(routes.actions, device=self.device)
-            policy.actor.imitate(self._rows(routes.states, routes.skills), actions)
+        if self._restarts and self._routes and policy.discrete and isinstance(policy.actor, Heads):
+            owners, codes, actions = self._routes.to(self._restarts.targets)
+            if len(owners):
+                rows = self._rows(codes, self._restarts.skills[owners, None])
+                policy.actor.imitate(rows, torch.as_tensor(actions, device=self.device))
 
     def _rollout_rewards(self, steps: Steps, log_probabilities: Array) -> Array:
         """Rewards under an objective that has seen this rollout, with values added at cuts."""
-        self._update_rewards()
+        if self._routes:
+            self._routes.add(steps)
+        self._update_rewards(self._routes.depths if self._routes else None)
         rewards = self.rewards(steps).cpu().numpy() - self.config.entropy_weight * log_probabilities
         rewards *= 1 - self.gamma  # so that values are of the order of 1
         cut = np.flatnonzero(steps.truncated)
@@ -123,3 +136,11 @@ class PPOAgent(DeepAgent[PPOConfig]):
                 values = self._policy.critic(self._rows(steps.next_states[cut], steps.skills[cut]))
             rewards[cut] += self.gamma * values.cpu().numpy()[:, 0]
         return np.asarray(rewards)
+
+    def _state(self) -> StateDict:
+        return super()._state() | {"routes": self._routes and self._routes.state_dict()}
+
+    def _restore(self, state: StateDict) -> None:
+        super()._restore(state)
+        if self._routes and state.get("routes"):  # otherwise they are found again
+            self._routes.load_state_dict(state["routes"])
