@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("methods", nargs="*", help=f"all, or some of: {' '.join(METHODS)}")
     parser.add_argument("--suite", choices=SUITES, default="quick")
     parser.add_argument("--tasks", nargs="+", choices=TASKS)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--out", type=Path, default=Path("runs/reference"))
     options = parser.parse_args()
     if unknown := set(options.methods) - {"all", *METHODS}:

@@ -14,7 +14,9 @@ from skillgeo.agents.sb3.learners.off_policy import OffPolicyAgent
 from skillgeo.agents.sb3.learners.policies import EpsilonGreedy
 
 _EPSILON = 0.25
-_EXPLORATION_ENDS = 0.9
+# Random steps crowd the states beside every path, such as holes, so that no skill is paid to go
+# there. They must end while skills still restart.
+_EXPLORATION_ENDS = 0.6
 _GAP = 0.9  # the share of its shortfall that a worse action pays
 
 
