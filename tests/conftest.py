@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,7 @@ os.environ["SDL_VIDEODRIVER"] = "dummy"
 # The suite runs one worker per core.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
+gc.set_threshold(20_000)  # as the command does
 
 
 @pytest.fixture(autouse=True)

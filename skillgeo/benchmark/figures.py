@@ -1,6 +1,7 @@
 """The figures of a benchmark's page. The first standing is the method that was run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -54,8 +55,8 @@ def profile(standings: Sequence[Standing], tasks: Sequence[str]) -> Figure:
     for (row, column), share in np.ndenumerate(shares):
         text = "not run" if np.isnan(share) else f"{share:.0%}"
         colour = "white" if share > 0.55 else style.INK
-        weight = "normal" if row else "bold"
-        axes.text(column, row, text, ha="center", va="center", color=colour, weight=weight)
+        font: dict[str, Any] = {} if row else {"family": style.WHOLE_FONT, "weight": "bold"}
+        axes.text(column, row, text, ha="center", va="center", color=colour, **font)
     names = [style.shorten(each.method, _LABEL) for each in standings]
     axes.set_yticks(range(len(standings)), names, color=style.INK)
     axes.set_xticks(range(len(groups)), list(groups), color=style.INK)

@@ -1,4 +1,5 @@
 import io
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -125,3 +126,17 @@ def test_the_sphere_lies_at_its_radius():
 def test_a_number_that_rounds_up_to_a_power_of_ten_is_written_out():
     assert [number(9999.7), number(999.7, 3), number(-99.5, 2)] == ["10,000", "1,000", "-100"]
     assert [number(9999.4), number(99.96, 3)] == ["9999", "100"]
+
+
+@pytest.mark.parametrize(
+    ("name", "fonts"),
+    [("ρ ≤ −1…", {b"SkillgeoSans"}), ("a Жук", {b"SkillgeoSans", b"DejaVuSans"})],  # noqa: RUF001
+)
+def test_a_pdf_embeds_the_whole_font_only_for_letters_that_the_small_one_lacks(name, fonts, caplog):
+    def draw():
+        figure = style.canvas()
+        figure.text(0.5, 0.5, name)
+        return figure
+
+    assert set(re.findall(rb"/BaseFont /\w+\+(\w+)", style.Picture(draw).pdf)) == fonts
+    assert "findfont" not in caplog.text

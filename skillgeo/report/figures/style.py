@@ -8,6 +8,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -17,6 +18,7 @@ from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.ticker import EngFormatter, NullFormatter, StrMethodFormatter
 from PIL import Image
 
@@ -33,13 +35,18 @@ SEQUENTIAL = "YlGnBu"
 WIDE, HALF = 10.0, 4.9  # inches: a figure across the page, and one of two side by side
 DPI = 130
 
+# Each PDF embeds the letters that it uses, and finding them in the whole font takes as long as all
+# the drawing. So text is set in a small cut of it (scripts/cut_font.py), which has no bold.
+WHOLE_FONT = "DejaVu Sans"
+fontManager.addfont(Path(__file__).parents[1] / "fonts/sans.ttf")
+
 _LOOK: dict[Any, Any] = {
     # Names come from users, and "$x$" in one is text.
     "text.parse_math": False,
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
     "axes.formatter.useoffset": False,
-    "font.family": "DejaVu Sans",
+    "font.family": ["Skillgeo Sans", WHOLE_FONT],
     "font.size": 9,
     "text.color": INK,
     "figure.autolayout": False,
