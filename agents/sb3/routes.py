@@ -19,14 +19,15 @@ class Routes:
         size = features.count or 0
         self._features, self._num_actions = features, num_actions
         self._depths = np.full(size, LONGEST)
-        self._origins, self._actions = np.zeros((2, size), np.int64)
+        self._origins, self._actions = np.arange(size), np.zeros(size, np.int64)
 
     def add(self, steps: Steps) -> None:
         origins, ends = self._places(steps.states), self._places(steps.next_states)
         self._depths[origins[steps.times == 0]] = 0
         np.minimum.at(self._depths, ends, steps.times + 1)
         # The latest of equal arrivals is kept, as a trained skill owes less to luck.
-        rows = np.flatnonzero(steps.times + 1 == self._depths[ends])
+        # A start is reached in one step from another.
+        rows = np.flatnonzero((steps.times < self._depths[ends].clip(1)) & (origins != ends))
         ends = ends[rows]
         self._origins[ends] = origins[rows]
         if self._num_actions:
@@ -40,13 +41,12 @@ class Routes:
     def to(self, targets: IntArray) -> tuple[IntArray, Array, IntArray]:
         """For each step on the way to these: which target it serves, its code, and its action."""
         places = self._ends()[targets]
-        owners = np.flatnonzero(places >= 0)
-        steps = np.zeros((2, 0), np.int64)
-        places = places[owners]
+        owners = np.flatnonzero((places >= 0) & (self._origins[places] != places))
+        places, steps = places[owners], np.zeros((2, 0), np.int64)
         while len(places):
-            onward = self._depths[self._origins[places]] < self._depths[places]
-            steps = np.hstack([steps, [owners[onward], places[onward]]])
-            owners, places = owners[onward], self._origins[places[onward]]
+            steps, origins = np.hstack([steps, [owners, places]]), self._origins[places]
+            onward = (self._depths[origins] > 0) & (self._depths[origins] < self._depths[places])
+            owners, places = owners[onward], origins[onward]
         owners, places = steps
         return owners, self._origins[places, None].astype(np.float32), self._actions[places]
 

@@ -1,5 +1,7 @@
 """Which aids a run uses, and that they serve any objective with discrete skills."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -133,7 +135,7 @@ def test_a_saved_route_that_runs_in_a_circle_still_ends():
     agent, _ = wandering()
     routes = Routes(agent.features, 4)
     routes.load_state_dict({"tree": np.array([[5] * 16, [1, 0] * 8, [0] * 16])})
-    assert not len(routes.to(np.arange(16))[0])
+    assert len(routes.to(np.arange(16))[0]) == 16
 
 
 def test_a_skill_imitates_a_route_and_the_others_stay_as_they_were():
@@ -144,3 +146,11 @@ def test_a_skill_imitates_a_route_and_the_others_stay_as_they_were():
     after = agent.action_probabilities(np.arange(16), agent.skills)
     assert (after[7, [0, 1, 2], [2, 2, 1]] > 0.85).all()
     np.testing.assert_allclose(np.delete(after, 7, 0), np.delete(before, 7, 0))
+
+
+def test_a_start_is_reached_from_another_start():
+    agent, numbers = wandering()
+    routes, steps = Routes(agent.features, 4), agent.env.experience.latest(10**6)
+    routes.add(replace(steps, times=0 * steps.times))
+    _, codes, _ = routes.to(numbers[[0]])
+    assert routes.depths()[numbers[0]] == 0 and codes.item() in numbers[[1, 4]]
