@@ -18,3 +18,10 @@ def private_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("CACHE", "CONFIG", "DATA"):
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path.parent / "wandb"))
+
+
+@pytest.fixture(autouse=True)
+def figures_drawn_once(request, monkeypatch):
+    """Outside the tests of pages and of the manual, figures are drawn as PNG alone."""
+    if not {"benchmark", "paper", "report", "test_docs.py"} & set(request.path.parts[-2:]):
+        monkeypatch.setattr("skillgeo.report.figures.style.Picture.pdf", b"")

@@ -152,7 +152,6 @@ def quicker(monkeypatch):
     for module, name in ((files, "from_yaml"), (loader, "objective_settings")):
         monkeypatch.setattr(module, name, cache(getattr(module, name)))
     monkeypatch.setattr(style.Picture, "png", b"")
-    monkeypatch.setattr(style.Picture, "pdf", b"")
     monkeypatch.setattr(comparing, "draw_comparison", lambda *_: {})
 
 
