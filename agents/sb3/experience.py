@@ -59,7 +59,6 @@ class Experience:
     def __init__(self, capacity: int, codes: int, skills: int, action_space: Space[int]) -> None:
         discrete = isinstance(action_space, spaces.Discrete)
         self.capacity, self.added = capacity, 0
-        self.copies = 1  # of the environment: the rows from a step of an episode to its next
         self.ring = Steps(
             states=np.zeros((capacity, codes), np.float32),
             skills=np.zeros((capacity, skills), np.float32),
@@ -79,7 +78,7 @@ class Experience:
         start = self.added % self.capacity
         for name, array in self._arrays.items():
             array[start : start + len(steps)] = getattr(steps, name)
-        self.added, self.copies = self.added + len(steps), len(steps)
+        self.added += len(steps)
 
     def latest(self, count: int) -> Steps:
         """The last `count` transitions, oldest first."""

@@ -142,8 +142,10 @@ class StockDIAYN:
         self.model.learn(10**12, callback=[self.trainer, Stopwatch(seconds)])
         return self
 
-    def predict(self, observations: Any, skills: np.ndarray) -> tuple[np.ndarray, Any]:
-        return self.model.predict(self._inputs(observations, skills))
+    def predict(
+        self, observations: Any, skills: np.ndarray, deterministic: bool = False
+    ) -> tuple[np.ndarray, Any]:
+        return self.model.predict(self._inputs(observations, skills), deterministic=deterministic)
 
     @torch.no_grad()
     def action_probabilities(self, observations: Any, skills: np.ndarray) -> np.ndarray:
